@@ -1,0 +1,31 @@
+import { groupKind, type ObjectRef } from '../helm/object.js';
+import { ownerKey, type Owner } from '../helm/ownership.js';
+import { recordKind, recordName, UNLOCK_ANNOTATION, type ReleaseId } from '../helm/record.js';
+
+/** A command line that can be pasted: whatever a name holds, the shell reads it as one word. */
+export function command(...words: string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
+}
+
+export function unlockCommand({ driver, namespace, name }: ReleaseId, revision: number): string {
+  const record = [recordKind(driver).toLowerCase(), recordName(name, revision)];
+  return command('kubectl', 'annotate', ...record, '-n', namespace, `${UNLOCK_ANNOTATION}=true`);
+}
+
+export function helmCommand({ driver, namespace, name }: ReleaseId, verb: string, ...rest: string[]): string {
+  const environment = driver === 'configmaps' ? ['HELM_DRIVER=configmap'] : [];
+  return command(...environment, 'helm', verb, name, ...rest, '-n', namespace);
+}
+
+export function kubectlCommand(verb: string, object: ObjectRef, ...rest: string[]): string {
+  const scope = object.namespace ? ['-n', object.namespace] : [];
+  // The slash keeps a name that starts with a dash from being read as a flag.
+  return command('kubectl', verb, `${groupKind(object).toLowerCase()}/${object.name}`, ...scope, ...rest);
+}
+
+/** `source` is the arguments that name the chart or manifest. */
+export function adoptCommand(release: Owner, source: string[], from: Owner[] = []): string {
+  const names = from.map((owner) => (owner.namespace === release.namespace ? owner.name : ownerKey(owner)));
+  const handovers = [...new Set(names)].flatMap((name) => ['--from', name]);
+  return command('helm-guard', 'adopt', release.name, '-n', release.namespace, ...handovers, ...source);
+}

@@ -1,0 +1,87 @@
+import { describeObject } from '../helm/object.js';
+import { ownerKey } from '../helm/ownership.js';
+import type { Blocker } from '../operations/lock.js';
+import { formatDuration } from '../policy/duration.js';
+import { adoptCommand, command, helmCommand, kubectlCommand, unlockCommand } from './commands.js';
+import type { Finding } from './finding.js';
+
+// No message may quote Helm's own error texts: Sveltos uninstalls a release when it sees some of them.
+
+type Writers = { [Code in Finding['code']]: (finding: Extract<Finding, { code: Code }>, now: number) => string[] };
+
+export function describeBlocker({ operation, revision, who, since }: Blocker, now: number): string {
+  return `${operation} of revision ${revision} by ${who}, started ${formatDuration(now - since)} ago`;
+}
+
+const WRITERS: Writers = {
+  ReleaseBusy: ({ release, refused, blocker, life }, now) => [
+    `${refused} of ${ownerKey(release)} refused: it is locked by the ${describeBlocker(blocker, now)}${life ? `; ${life}` : ''}.`,
+    `Wait and retry. If that operation is dead: ${unlockCommand(release, blocker.revision)}`,
+  ],
+  OperationSuperseded: ({ release, refused, revision, blocker }, now) => [
+    `late write to ${ownerKey(release)} refused: the ${refused} of revision ${revision} was overtaken by ${blocker ? `the ${describeBlocker(blocker, now)}` : 'a later operation'}.`,
+    `See what happened, then run your command again if you still mean it: ${helmCommand(release, 'history')}`,
+  ],
+  OwnershipConflict: ({ claimant, conflicts }) => [
+    `release ${ownerKey(claimant)} refused: it would take ${conflicts.length} object(s) from other releases.`,
+    ...conflicts.map(({ object, owner }) => `  ${describeObject(object)} belongs to ${ownerKey(owner)}`),
+    `Drop them from the chart, or move them: ${adoptCommand(claimant, ['CHART'], conflicts.map((c) => c.owner))}`,
+  ],
+  ObjectKept: ({ object, deleter, owner }) => [
+    owner
+      ? `${describeObject(object)} was kept: it belongs to release ${ownerKey(owner)}, not to ${ownerKey(deleter)}.`
+      : `${describeObject(object)} was kept: it existed before release ${ownerKey(deleter)}, which never deployed with it.`,
+    `To remove it afterwards: ${kubectlCommand('delete', object)}`,
+  ],
+  InvalidPolicy: ({ namespace, problems }) => [
+    `policy of namespace ${namespace} refused: ${problems.join('. ')}.`,
+    `See what is set now: ${command('kubectl', 'describe', `namespace/${namespace}`)}`,
+  ],
+  GuardUnavailable: ({ cause, refuse }) => [
+    `this write was ${refuse ? 'refused, as on-outage=deny asks' : 'not fully checked'}: ${cause}.`,
+    'Check the guard: helm-guard doctor',
+  ],
+  OperationTakenOver: ({ release, blocker }, now) => [
+    `this ends the ${describeBlocker(blocker, now)}, which may still be running.`,
+    `Its writes are refused once another operation begins. See: ${helmCommand(release, 'history')}`,
+  ],
+  UnreadableRecord: ({ release, revision, cause }) => [
+    `revision ${revision} of ${ownerKey(release)} was not fully checked: ${cause}.`,
+    `Inspect it: ${helmCommand(release, 'status', '--revision', String(revision))}`,
+  ],
+  RevisionStorm: ({ release, revision, interval }) => [
+    `${ownerKey(release)} is at revision ${revision}, with a new one every ${formatDuration(Math.max(interval, 1000))}: something is upgrading it in a loop.`,
+    `See: ${helmCommand(release, 'history', '--max', '10')}`,
+  ],
+  LeftoverKeys: ({ object, keys }) => [
+    `${describeObject(object)} keeps keys that the chart lacks: ${keys.join(', ')}.`,
+    `Remove those that no longer apply: ${kubectlCommand('edit', object)}`,
+  ],
+  ObjectAdopted: ({ object, release }) => [`${describeObject(object)} now belongs to release ${ownerKey(release)}.`],
+  AdoptionPreview: ({ text }) => [text],
+  ReleaseRecovered: ({ blocker, reason }, now) => [
+    `the ${describeBlocker(blocker, now)}, was marked failed: ${reason}.`,
+  ],
+  ReleaseStuck: ({ release, blocker, reason, steward, why }, now) => [
+    `the ${describeBlocker(blocker, now)}, is dead: ${reason}. Its record was left ${why}.`,
+    steward
+      ? `See: ${helmCommand(release, 'history')}`
+      : `To mark it failed: ${unlockCommand(release, blocker.revision)}`,
+  ],
+  RevisionSuperseded: ({ release, revision }) => [
+    `revision ${revision} of ${ownerKey(release)} was marked superseded, which the upgrade after it failed to do.`,
+  ],
+  Probe: ({ mode }) => [`answered in mode ${mode}`],
+};
+
+/** Replaces control characters, so that a name cannot forge a line or drive a terminal. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}\u2028\u2029]/gu, '?');
+}
+
+/** A finding's message, line by line. `aside` goes between the code and the text. */
+export function linesOf(finding: Finding, now: number, aside = ''): string[] {
+  const write = WRITERS[finding.code] as (finding: Finding, now: number) => string[];
+  const [first, ...rest] = write(finding, now).map(printable);
+  return [`[helm-guard:${finding.code}] ${aside}${first}`, ...rest];
+}

@@ -1,0 +1,91 @@
+import { constants, gunzipSync, gzipSync } from 'node:zlib';
+import { isMapping } from './object.js';
+import type { Driver } from './record.js';
+
+/** Six times the largest public chart that we know of. */
+export const MAX_PAYLOAD_BYTES = 32 * 2 ** 20;
+
+/** Its message never quotes the payload, which holds values and Secret data. */
+export class UnreadableRecord extends Error {}
+export class OversizedRecord extends UnreadableRecord {}
+
+/** A record's `data.release` as the API server sends it. */
+export interface Encoded {
+  driver: Driver;
+  data: string;
+}
+
+/** The two timestamps that tell one run of Helm from another. */
+export interface Stamps {
+  lastDeployed: string;
+  deleted: string;
+}
+
+export interface Payload {
+  namespace?: unknown;
+  info: Record<string, unknown>;
+  config?: unknown;
+  manifest?: unknown;
+  hooks?: unknown;
+}
+
+function unwrap({ driver, data }: Encoded): Buffer {
+  return Buffer.from(driver === 'secrets' ? Buffer.from(data, 'base64').toString('latin1') : data, 'base64');
+}
+
+function isGzip(bytes: Buffer): boolean {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b;
+}
+
+export function inflate(encoded: Encoded, limit = MAX_PAYLOAD_BYTES): string {
+  const bytes = unwrap(encoded);
+  try {
+    return (isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength: limit, chunkSize: 65536 }) : bytes).toString();
+  } catch (error) {
+    if (error instanceof RangeError) throw new OversizedRecord(`it inflates past ${limit / 2 ** 20} MiB`);
+    throw new UnreadableRecord('its gzip stream is damaged');
+  }
+}
+
+export function deflate(driver: Driver, json: string): string {
+  const inner = gzipSync(json, { level: 9 }).toString('base64');
+  return driver === 'secrets' ? Buffer.from(inner).toString('base64') : inner;
+}
+
+export function parsePayload(json: string): Payload {
+  let payload: unknown;
+  try {
+    payload = JSON.parse(json);
+  } catch {
+    throw new UnreadableRecord('its payload is not base64 of JSON');
+  }
+  if (!isMapping(payload) || !isMapping(payload.info)) throw new UnreadableRecord('its payload has no info');
+  return { ...payload, info: payload.info };
+}
+
+export function textOf(value: unknown): string {
+  return typeof value === 'string' ? value : '';
+}
+
+const LEADING_STAMPS =
+  /^\{"name":"[^"\\]*","info":\{(?:"first_deployed":"[^"\\]*",)?"last_deployed":"([^"\\]*)",(?:"deleted":"([^"\\]*)",)?"(?:description|status)"/;
+
+/**
+ * Reads the stamps from the first kilobyte, where Go's encoder puts them, so that a status update costs
+ * the same for any chart. Gives nothing for a payload that is laid out otherwise.
+ */
+export function peekStamps({ driver, data }: Encoded): Stamps | undefined {
+  const bytes = unwrap({ driver, data: data.slice(0, 1024) });
+  try {
+    const start = isGzip(bytes) ? gunzipSync(bytes, { finishFlush: constants.Z_SYNC_FLUSH }) : bytes;
+    const [, lastDeployed, deleted = ''] = LEADING_STAMPS.exec(start.toString('utf8', 0, 512)) ?? [];
+    return lastDeployed === undefined ? undefined : { lastDeployed, deleted };
+  } catch {
+    return undefined;
+  }
+}
+
+/** An uninstall keeps the revision's `last_deployed`, but stamps `deleted` anew on every run. */
+export function attemptOf(status: string, stamps: Stamps): string {
+  return status === 'uninstalling' || status === 'uninstalled' ? stamps.deleted : stamps.lastDeployed;
+}

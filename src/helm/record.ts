@@ -1,0 +1,70 @@
+import { lastWritten, type Metadata } from './object.js';
+
+export const DRIVERS = ['secrets', 'configmaps'] as const;
+export type Driver = (typeof DRIVERS)[number];
+export type Operation = 'install' | 'upgrade' | 'rollback' | 'uninstall';
+
+export const RECORD_SELECTOR = 'owner=helm';
+export const UNLOCK_ANNOTATION = 'helm-guard.io/unlock';
+
+/** A release by where its records are, which need not be where its objects are. */
+export interface ReleaseId {
+  driver: Driver;
+  namespace: string;
+  name: string;
+}
+
+/** What a record's metadata says. Small, because one is kept for every record in the cluster. */
+export interface Revision {
+  revision: number;
+  status: string;
+  uid: string;
+  resourceVersion: string;
+  created: number;
+  written: number;
+  unlock: boolean;
+}
+
+const OPEN_STATUSES = new Map<string | undefined, Operation>([
+  ['pending-install', 'install'],
+  ['pending-upgrade', 'upgrade'],
+  ['pending-rollback', 'rollback'],
+  ['uninstalling', 'uninstall'],
+]);
+
+const RECORD_NAME = /^sh\.helm\.release\.v1\.([a-z0-9.-]+)\.v([1-9]\d{0,14})$/;
+
+/** The operation that a status shows to be open, if any. */
+export function operationOf(status: string | undefined): Operation | undefined {
+  return OPEN_STATUSES.get(status);
+}
+
+export function recordName(release: string, revision: number): string {
+  return `sh.helm.release.v1.${release}.v${revision}`;
+}
+
+export function releaseKey(id: ReleaseId): string {
+  return `${id.driver}/${id.namespace}/${id.name}`;
+}
+
+export function recordKind(driver: Driver): string {
+  return driver === 'secrets' ? 'Secret' : 'ConfigMap';
+}
+
+/** Reads a record's identity from its name, since labels alone could claim to be any release. */
+export function readRecord(driver: Driver, meta: Metadata): { id: ReleaseId; revision: Revision } | undefined {
+  const [, name, revision] = RECORD_NAME.exec(meta.name ?? '') ?? [];
+  if (!name || meta.labels?.owner !== 'helm' || meta.labels.name !== name) return undefined;
+  return {
+    id: { driver, namespace: meta.namespace ?? '', name },
+    revision: {
+      revision: Number(revision),
+      status: meta.labels.status ?? 'unknown',
+      uid: meta.uid ?? '',
+      resourceVersion: meta.resourceVersion ?? '',
+      created: Date.parse(meta.creationTimestamp ?? '') || 0,
+      written: lastWritten(meta),
+      unlock: meta.annotations?.[UNLOCK_ANNOTATION]?.toLowerCase() === 'true',
+    },
+  };
+}

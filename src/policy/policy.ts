@@ -1,0 +1,99 @@
+import type { Metadata, StringMap } from '../helm/object.js';
+import { parseDuration } from './duration.js';
+import { parseRules, RuleError, type Rule } from './rules.js';
+
+export const PREFIX = 'helm-guard.io/';
+export const RULES_ANNOTATION = `${PREFIX}adopt-rules`;
+/** The resources that the policy's author may patch. The webhook writes it; it is absent for all of them. */
+export const SCOPE_ANNOTATION = `${PREFIX}adopt-scope`;
+
+const CHOICES = {
+  mode: ['enforce', 'warn', 'audit', 'off'],
+  adopt: ['never', 'unowned', 'orphaned'],
+  recover: ['auto', 'manual'],
+  'on-outage': ['allow', 'deny'],
+} as const;
+type Choice<Label extends keyof typeof CHOICES> = (typeof CHOICES)[Label][number];
+export type Mode = Choice<'mode'>;
+
+const MIN_STALE_AFTER = 5000;
+
+export interface Policy {
+  mode: Mode;
+  adopt: Choice<'adopt'>;
+  recover: Choice<'recover'>;
+  onOutage: Choice<'on-outage'>;
+  staleAfter: number;
+  rules: Rule[];
+  scope?: string[];
+}
+
+export const BUILT_IN_POLICY: Policy = {
+  mode: 'enforce',
+  adopt: 'never',
+  recover: 'auto',
+  onOutage: 'allow',
+  staleAfter: 30 * 60_000,
+  rules: [],
+};
+
+/** What is wrong with one label or annotation. */
+export interface Problem {
+  key: string;
+  message: string;
+}
+
+function readLabels(labels: StringMap, defaults: Policy, problems: Problem[]): Policy {
+  const report = (key: string, allowed: string): void => {
+    problems.push({ key, message: `${key}=${labels[key]} is not valid; allowed: ${allowed}` });
+  };
+  const choose = <Label extends keyof typeof CHOICES>(label: Label): Choice<Label> | undefined => {
+    const choices: readonly Choice<Label>[] = CHOICES[label];
+    const choice = choices.find((value) => value === labels[PREFIX + label]);
+    if (!choice && PREFIX + label in labels) report(PREFIX + label, choices.join(', '));
+    return choice;
+  };
+  const staleKey = `${PREFIX}stale-after`;
+  const staleAfter = parseDuration(labels[staleKey] ?? '') ?? 0;
+  if (staleKey in labels && staleAfter < MIN_STALE_AFTER) report(staleKey, 'a duration from 5s, such as 90s or 1h30m');
+
+  const known = [...Object.keys(CHOICES).map((label) => PREFIX + label), staleKey];
+  for (const key of Object.keys(labels)) {
+    if (key.startsWith(PREFIX) && !known.includes(key)) report(key, `the labels ${known.join(', ')}`);
+  }
+  return {
+    mode: choose('mode') ?? defaults.mode,
+    adopt: choose('adopt') ?? defaults.adopt,
+    recover: choose('recover') ?? defaults.recover,
+    onOutage: choose('on-outage') ?? defaults.onOutage,
+    staleAfter: staleAfter >= MIN_STALE_AFTER ? staleAfter : defaults.staleAfter,
+    rules: [],
+  };
+}
+
+/** A namespace's policy. A bad label reads as its default, and bad rules turn adoption off. */
+export function readPolicy(namespace: Metadata, defaults: Policy): { policy: Policy; problems: Problem[] } {
+  const problems: Problem[] = [];
+  const policy = readLabels(namespace.labels ?? {}, defaults, problems);
+  const annotations = namespace.annotations ?? {};
+  policy.scope = annotations[SCOPE_ANNOTATION]?.split(',');
+  for (const label of [...Object.keys(CHOICES), 'stale-after']) {
+    const key = PREFIX + label;
+    if (key in annotations) problems.push({ key, message: `${key} is a label, and has no effect as an annotation` });
+  }
+  try {
+    policy.rules = parseRules(annotations[RULES_ANNOTATION] ?? '', namespace.name ?? '');
+  } catch (error) {
+    if (!(error instanceof RuleError)) throw error;
+    problems.push({ key: RULES_ANNOTATION, message: `${RULES_ANNOTATION}: ${error.message}` });
+    // Without its rules, the instance label could give objects to a release that the author ruled out.
+    policy.adopt = 'never';
+  }
+  return { policy, problems };
+}
+
+/** Changes whenever a namespace's adoption could reach different objects. */
+export function adoptionSignature({ labels, annotations }: Metadata): string {
+  const settings = [labels?.[`${PREFIX}mode`], labels?.[`${PREFIX}adopt`]];
+  return JSON.stringify([...settings, annotations?.[RULES_ANNOTATION], annotations?.[SCOPE_ANNOTATION]]);
+}

@@ -1,0 +1,42 @@
+import type { Finding } from '../findings/finding.js';
+import type { Stamps } from '../helm/payload.js';
+import type { ReleaseId, Revision } from '../helm/record.js';
+import type { Caller } from '../operations/caller.js';
+import type { Verdict } from '../operations/liveness.js';
+import type { Holder, Lock } from '../operations/lock.js';
+
+interface Write {
+  release: ReleaseId;
+  revision: number;
+  /** The status that is written, or that a deleted record had. */
+  status: string;
+  caller: Caller;
+  /** Sent by kubectl or the like. Helm's storage names no field manager and no propagation policy. */
+  byHand: boolean;
+  /** What the lock should know if this write takes it. */
+  details?: Pick<Holder, 'containers' | 'adopting'> & { target?: string };
+}
+
+export type RecordCreate = Write & { verb: 'create'; stamps: Stamps };
+export type RecordUpdate = Write & { verb: 'update'; stamps: Stamps; old: Revision & { stamps: Stamps } };
+export type RecordDelete = Write & { verb: 'delete' };
+export type RecordWrite = RecordCreate | RecordUpdate | RecordDelete;
+
+/** The release as a rule sees it. The lock is already reconciled with the head. */
+export interface Situation {
+  lock: Lock;
+  head: Revision | undefined;
+  now: number;
+  /** The verdict on the holder, once a rule has asked for it. */
+  verdict?: Verdict;
+}
+
+export interface Ruling {
+  /** The lock to store before answering. Absent if it need not change. */
+  lock?: Lock;
+  finding?: Finding;
+  /** The write takes the lock. */
+  acquired?: boolean;
+  /** The rule cannot decide yet: another write is being stored, or it needs a verdict on the holder. */
+  needs?: 'time' | 'verdict';
+}
