@@ -4,7 +4,9 @@ import { recordKind, recordName, UNLOCK_ANNOTATION, type ReleaseId } from '../he
 
 /** A command line that can be pasted: whatever a name holds, the shell reads it as one word. */
 export function command(...words: string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
+  return words
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
+    .join(' ');
 }
 
 export function unlockCommand({ driver, namespace, name }: ReleaseId, revision: number): string {

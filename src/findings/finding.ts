@@ -16,7 +16,13 @@ export interface Leftover {
 /** Something that a rule noticed. Rules do not know what the namespace's mode will make of it. */
 export type Finding =
   | { code: 'ReleaseBusy'; release: ReleaseId; refused: Operation; blocker: Blocker; life?: string }
-  | { code: 'OperationSuperseded'; release: ReleaseId; refused: Operation; revision: number; blocker?: Blocker }
+  | {
+      code: 'OperationSuperseded';
+      release: ReleaseId;
+      refused: Operation;
+      revision: number;
+      blocker?: Blocker;
+    }
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
   | { code: 'ObjectKept'; object: ObjectRef; deleter: Owner; owner?: Owner }
   | { code: 'InvalidPolicy'; namespace: string; problems: string[] }
@@ -28,11 +34,24 @@ export type Finding =
   | { code: 'ObjectAdopted'; object: ObjectRef; release: Owner }
   | { code: 'AdoptionPreview'; text: string }
   | { code: 'ReleaseRecovered'; release: ReleaseId; blocker: Blocker; reason: string }
-  | { code: 'ReleaseStuck'; release: ReleaseId; blocker: Blocker; reason: string; steward?: string; why: string }
+  | {
+      code: 'ReleaseStuck';
+      release: ReleaseId;
+      blocker: Blocker;
+      reason: string;
+      steward?: string;
+      why: string;
+    }
   | { code: 'RevisionSuperseded'; release: ReleaseId; revision: number }
   | { code: 'Probe'; mode: string };
 
-const REFUSING = new Set(['ReleaseBusy', 'OperationSuperseded', 'OwnershipConflict', 'ObjectKept', 'InvalidPolicy']);
+const REFUSING = new Set([
+  'ReleaseBusy',
+  'OperationSuperseded',
+  'OwnershipConflict',
+  'ObjectKept',
+  'InvalidPolicy',
+]);
 
 /** Whether `enforce` refuses the request for this finding, or only tells the client. */
 export function refuses(finding: Finding): boolean {

@@ -7,7 +7,9 @@ import type { Finding } from './finding.js';
 
 // No message may quote Helm's own error texts: Sveltos uninstalls a release when it sees some of them.
 
-type Writers = { [Code in Finding['code']]: (finding: Extract<Finding, { code: Code }>, now: number) => string[] };
+type Writers = {
+  [Code in Finding['code']]: (finding: Extract<Finding, { code: Code }>, now: number) => string[];
+};
 
 export function describeBlocker({ operation, revision, who, since }: Blocker, now: number): string {
   return `${operation} of revision ${revision} by ${who}, started ${formatDuration(now - since)} ago`;
@@ -25,7 +27,11 @@ const WRITERS: Writers = {
   OwnershipConflict: ({ claimant, conflicts }) => [
     `release ${ownerKey(claimant)} refused: it would take ${conflicts.length} object(s) from other releases.`,
     ...conflicts.map(({ object, owner }) => `  ${describeObject(object)} belongs to ${ownerKey(owner)}`),
-    `Drop them from the chart, or move them: ${adoptCommand(claimant, ['CHART'], conflicts.map((c) => c.owner))}`,
+    `Drop them from the chart, or move them: ${adoptCommand(
+      claimant,
+      ['CHART'],
+      conflicts.map((c) => c.owner),
+    )}`,
   ],
   ObjectKept: ({ object, deleter, owner }) => [
     owner
@@ -57,7 +63,9 @@ const WRITERS: Writers = {
     `${describeObject(object)} keeps keys that the chart lacks: ${keys.join(', ')}.`,
     `Remove those that no longer apply: ${kubectlCommand('edit', object)}`,
   ],
-  ObjectAdopted: ({ object, release }) => [`${describeObject(object)} now belongs to release ${ownerKey(release)}.`],
+  ObjectAdopted: ({ object, release }) => [
+    `${describeObject(object)} now belongs to release ${ownerKey(release)}.`,
+  ],
   AdoptionPreview: ({ text }) => [text],
   ReleaseRecovered: ({ blocker, reason }, now) => [
     `the ${describeBlocker(blocker, now)}, was marked failed: ${reason}.`,

@@ -31,7 +31,10 @@ export function toListed(object: ManifestObject): Listed {
   const { apiVersion, kind, metadata } = object;
   const ref = { apiVersion, kind, name: metadata.name ?? '', namespace: metadata.namespace || undefined };
   if (apiVersion !== 'v1' || (kind !== 'ConfigMap' && kind !== 'Secret')) return ref;
-  return { ...ref, keys: [object.data, object.binaryData, object.stringData].filter(isMapping).flatMap(Object.keys) };
+  return {
+    ...ref,
+    keys: [object.data, object.binaryData, object.stringData].filter(isMapping).flatMap(Object.keys),
+  };
 }
 
 function readHooks(hooks: unknown): Hook[] {
@@ -58,7 +61,8 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
       fluxLabelled: objects.some((object) => object.metadata.labels?.[FLUX_LABEL]),
     });
   } catch (error) {
-    if (error instanceof ManifestError) throw new UnreadableRecord(`its manifest is invalid at ${error.message}`);
+    if (error instanceof ManifestError)
+      throw new UnreadableRecord(`its manifest is invalid at ${error.message}`);
     throw error;
   }
 }
@@ -66,12 +70,17 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
 const indexes = new WeakMap<ObjectRef[], Map<string, ObjectRef>>();
 
 /** The entry of a manifest that names this live object. */
-export function findListed<T extends ObjectRef>(entries: T[], target: string, live: ObjectRef): T | undefined {
+export function findListed<T extends ObjectRef>(
+  entries: T[],
+  target: string,
+  live: ObjectRef,
+): T | undefined {
   const key = (ref: ObjectRef, namespace = ''): string => `${groupKind(ref)}/${namespace}/${ref.name}`;
   let index = indexes.get(entries);
   if (!index) {
     index = new Map();
-    for (const entry of entries) index.set(key(entry), entry).set(key(entry, entry.namespace ?? target), entry);
+    for (const entry of entries)
+      index.set(key(entry), entry).set(key(entry, entry.namespace ?? target), entry);
     indexes.set(entries, index);
   }
   return index.get(key(live, live.namespace)) as T | undefined;

@@ -19,8 +19,13 @@ interface Place {
 export type ManifestObject = KubeObject & { apiVersion: string; kind: string; stringData?: object };
 
 // Helm's parser keeps dates as text, honours merge keys and ignores tags that it does not know.
-const mergeKey = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' });
-const anyTag = (['scalar', 'sequence', 'mapping'] as const).map((kind) => new yaml.Type('', { kind, multi: true }));
+const mergeKey = new yaml.Type('tag:yaml.org,2002:merge', {
+  kind: 'scalar',
+  resolve: (text) => text === '<<',
+});
+const anyTag = (['scalar', 'sequence', 'mapping'] as const).map(
+  (kind) => new yaml.Type('', { kind, multi: true }),
+);
 const SCHEMA = yaml.CORE_SCHEMA.extend({ implicit: [mergeKey], explicit: anyTag });
 
 /** Helm cuts at every line that starts with `---` before it parses anything. */

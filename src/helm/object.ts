@@ -62,7 +62,9 @@ export function describeObject(ref: ObjectRef): string {
 
 /** When the API server last stored a change, by its own clock. Timestamps have whole seconds. */
 export function lastWritten(metadata: Metadata, subresource?: string): number {
-  const times = (metadata.managedFields ?? []).filter((e) => e.subresource === subresource).map((e) => e.time);
+  const times = (metadata.managedFields ?? [])
+    .filter((e) => e.subresource === subresource)
+    .map((e) => e.time);
   return Math.max(...[metadata.creationTimestamp, ...times].map((time) => Date.parse(time ?? '') || 0));
 }
 

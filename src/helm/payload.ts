@@ -40,7 +40,9 @@ function isGzip(bytes: Buffer): boolean {
 export function inflate(encoded: Encoded, limit = MAX_PAYLOAD_BYTES): string {
   const bytes = unwrap(encoded);
   try {
-    return (isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength: limit, chunkSize: 65536 }) : bytes).toString();
+    return (
+      isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength: limit, chunkSize: 65536 }) : bytes
+    ).toString();
   } catch (error) {
     if (error instanceof RangeError) throw new OversizedRecord(`it inflates past ${limit / 2 ** 20} MiB`);
     throw new UnreadableRecord('its gzip stream is damaged');

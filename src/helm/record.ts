@@ -52,7 +52,10 @@ export function recordKind(driver: Driver): string {
 }
 
 /** Reads a record's identity from its name, since labels alone could claim to be any release. */
-export function readRecord(driver: Driver, meta: Metadata): { id: ReleaseId; revision: Revision } | undefined {
+export function readRecord(
+  driver: Driver,
+  meta: Metadata,
+): { id: ReleaseId; revision: Revision } | undefined {
   const [, name, revision] = RECORD_NAME.exec(meta.name ?? '') ?? [];
   if (!name || meta.labels?.owner !== 'helm' || meta.labels.name !== name) return undefined;
   return {

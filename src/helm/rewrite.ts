@@ -7,7 +7,12 @@ import { UNLOCK_ANNOTATION, type Driver } from './record.js';
  * The record with a new status in label and payload. The JSON is edited as text, so that unknown fields,
  * key order and number literals stay byte for byte.
  */
-export function withStatus(driver: Driver, record: KubeObject, status: string, description?: string): KubeObject {
+export function withStatus(
+  driver: Driver,
+  record: KubeObject,
+  status: string,
+  description?: string,
+): KubeObject {
   let json = inflate({ driver, data: record.data?.release ?? '' });
   parsePayload(json);
   for (const [field, value] of Object.entries({ status, description })) {

@@ -7,7 +7,12 @@ export type Steward = 'Flux' | 'k3s';
 const K3S_LABEL = 'helmcharts.helm.cattle.io/configHash';
 
 /** k3s uninstalls a release that it finds `failed`, so any one sign of it is enough. */
-export function stewardOf(name: string, labels: StringMap, contents: Contents, pod?: string): Steward | undefined {
+export function stewardOf(
+  name: string,
+  labels: StringMap,
+  contents: Contents,
+  pod?: string,
+): Steward | undefined {
   // Kubernetes cuts a generated name's prefix to 58 characters.
   if (K3S_LABEL in labels || pod?.startsWith(`helm-install-${name}-`.slice(0, 58))) return 'k3s';
   return contents.fluxLabelled ? 'Flux' : undefined;

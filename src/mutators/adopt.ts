@@ -5,7 +5,12 @@ import { handFieldsToHelm } from './field-managers.js';
 import { annotate, diffMetadata, type Patch } from './metadata-patch.js';
 
 /** Gives an object to a release, so that a plain install succeeds on it in place. */
-export function adoptionPatch(apiVersion: string, metadata: Metadata, release: Owner, handover: boolean): Patch {
+export function adoptionPatch(
+  apiVersion: string,
+  metadata: Metadata,
+  release: Owner,
+  handover: boolean,
+): Patch {
   const former = ownerOf(metadata);
   const givenUp = handover && former ? ownerKey(former) : undefined;
   return [
@@ -16,7 +21,11 @@ export function adoptionPatch(apiVersion: string, metadata: Metadata, release: O
       [ADOPTED_BY]: ownerKey(release),
       ...(sameOwner(former, release) ? {} : { [ADOPTED_FROM]: givenUp }),
     }),
-    { op: 'add', path: '/metadata/managedFields', value: handFieldsToHelm(apiVersion, metadata.managedFields) },
+    {
+      op: 'add',
+      path: '/metadata/managedFields',
+      value: handFieldsToHelm(apiVersion, metadata.managedFields),
+    },
   ];
 }
 

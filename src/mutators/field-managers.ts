@@ -22,8 +22,13 @@ function podTemplateFields({ apiVersion, fieldsV1 }: ManagedFieldsEntry): FieldS
  * former applier's pod template too: merging two templates can give an invalid one, such as a volume
  * with two sources. All other fields are left without a manager, and so stay.
  */
-export function handFieldsToHelm(apiVersion: string, entries: ManagedFieldsEntry[] = []): ManagedFieldsEntry[] {
-  const templates = entries.filter((entry) => !entry.subresource).flatMap((entry) => podTemplateFields(entry) ?? []);
+export function handFieldsToHelm(
+  apiVersion: string,
+  entries: ManagedFieldsEntry[] = [],
+): ManagedFieldsEntry[] {
+  const templates = entries
+    .filter((entry) => !entry.subresource)
+    .flatMap((entry) => podTemplateFields(entry) ?? []);
   // The applier owns most of the template; `kubectl rollout restart` and the like own a field or two.
   const [applied] = templates.toSorted((a, b) => JSON.stringify(b).length - JSON.stringify(a).length);
   const fieldsV1 = { ...OWNERSHIP_FIELDS, ...applied };

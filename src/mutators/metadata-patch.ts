@@ -5,7 +5,9 @@ export type Patch = Operation[];
 
 /** A JSON patch that sets annotations, and removes those given as undefined. */
 export function annotate(metadata: Metadata, changes: Record<string, string | undefined>): Patch {
-  const entries = Object.entries({ ...metadata.annotations, ...changes }).filter(([, value]) => value !== undefined);
+  const entries = Object.entries({ ...metadata.annotations, ...changes }).filter(
+    ([, value]) => value !== undefined,
+  );
   if (!metadata.annotations && !entries.length) return [];
   return diffMetadata({ annotations: metadata.annotations }, { annotations: Object.fromEntries(entries) });
 }

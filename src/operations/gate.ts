@@ -57,11 +57,17 @@ function sameHead(a: Revision | undefined, b: Revision | undefined): boolean {
 }
 
 /** Reads the head after the lock, so that a successful swap vouches for both. */
-function headFor(write: RecordWrite, lock: Lock, { heads }: GatePorts): Promise<Revision | undefined> | Revision | undefined {
+function headFor(
+  write: RecordWrite,
+  lock: Lock,
+  { heads }: GatePorts,
+): Promise<Revision | undefined> | Revision | undefined {
   const cached = heads.cachedHead(write.release);
-  if (write.verb === 'update' && continues(write, lock) && (cached?.revision ?? 0) <= write.revision) return write.old;
+  if (write.verb === 'update' && continues(write, lock) && (cached?.revision ?? 0) <= write.revision)
+    return write.old;
   // Pruning old history is judged by the lock alone.
-  if (write.verb === 'delete' && cached && cached.revision > write.revision && !lock.fences.length) return cached;
+  if (write.verb === 'delete' && cached && cached.revision > write.revision && !lock.fences.length)
+    return cached;
   return heads.head(write.release, write.verb === 'create' ? write.revision - 1 : write.revision);
 }
 
@@ -69,10 +75,17 @@ function headFor(write: RecordWrite, lock: Lock, { heads }: GatePorts): Promise<
  * Takes the lock and then checks that the head is the one that the ruling assumed. Creating a Lease
  * proves nothing about the time before: a whole operation could have come and gone.
  */
-async function take(write: RecordWrite, from: StoredLock, to: Lock, head: Revision | undefined, ports: GatePorts): Promise<boolean> {
+async function take(
+  write: RecordWrite,
+  from: StoredLock,
+  to: Lock,
+  head: Revision | undefined,
+  ports: GatePorts,
+): Promise<boolean> {
   const taken = await ports.locks.swap(write.release, from, to);
   if (!taken) return false;
-  if (sameHead(head, await ports.heads.head(write.release, head?.revision ?? write.revision - 1))) return true;
+  if (sameHead(head, await ports.heads.head(write.release, head?.revision ?? write.revision - 1)))
+    return true;
   await ports.locks.swap(write.release, taken, from.lock);
   return false;
 }
@@ -86,7 +99,11 @@ async function passUncontended(write: RecordWrite, ports: GatePorts): Promise<Ru
   return (await take(write, stored, ruling.lock, head, ports)) ? ruling : undefined;
 }
 
-async function passOnce(write: RecordWrite, options: GateOptions, ports: GatePorts): Promise<Passage | undefined> {
+async function passOnce(
+  write: RecordWrite,
+  options: GateOptions,
+  ports: GatePorts,
+): Promise<Passage | undefined> {
   const stored = await ports.locks.read(write.release);
   // The clock is read first, so that a slow read of the head cannot use up a holder's grace.
   const now = ports.now();
@@ -114,7 +131,8 @@ async function passOnce(write: RecordWrite, options: GateOptions, ports: GatePor
 /** Rules on a record write under the release's lock, and stores what follows from the ruling. */
 export async function pass(write: RecordWrite, options: GateOptions, ports: GatePorts): Promise<Passage> {
   let passage = options.dryRun ? undefined : await passUncontended(write, ports);
-  for (let round = 0; !passage && round < MAX_ROUNDS; round++) passage = await passOnce(write, options, ports);
+  for (let round = 0; !passage && round < MAX_ROUNDS; round++)
+    passage = await passOnce(write, options, ports);
   if (!passage) throw new Error("the release's lock kept changing");
   return passage;
 }

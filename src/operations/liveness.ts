@@ -12,7 +12,11 @@ export interface ContainerStatus {
 
 export interface Pod {
   metadata: { uid?: string };
-  status?: { phase?: string; containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
+  status?: {
+    phase?: string;
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
 }
 
 export type PodFate = 'gone' | 'finished' | 'restarted' | 'alive';
@@ -36,7 +40,9 @@ export interface Verdict {
 
 export function runningContainers(pod: Pod | undefined): Record<string, number> {
   const statuses = [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])];
-  return Object.fromEntries(statuses.filter((s) => s.state?.running).map((s) => [s.name, s.restartCount ?? 0]));
+  return Object.fromEntries(
+    statuses.filter((s) => s.state?.running).map((s) => [s.name, s.restartCount ?? 0]),
+  );
 }
 
 /** Any container could be the one that runs Helm, so only the end of all of them proves anything. */
@@ -45,7 +51,9 @@ export function podFate(holder: Holder, pod: Pod | undefined): PodFate {
   if (pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed') return 'finished';
   const running = runningContainers(pod);
   const before = Object.entries(holder.containers ?? {});
-  return before.length && before.every(([name, restarts]) => running[name] !== restarts) ? 'restarted' : 'alive';
+  return before.length && before.every(([name, restarts]) => running[name] !== restarts)
+    ? 'restarted'
+    : 'alive';
 }
 
 /** The least silence after which a holder can be dead without its pod showing it. */
@@ -63,7 +71,8 @@ const POD_REASONS = {
 export function judge(evidence: Evidence, staleAfter: number, now: number): Verdict {
   if (evidence.forced) return { dead: true, cause: 'forced', reason: 'an unlock was requested' };
   if (evidence.runningHooks) return { dead: false, cause: 'hook', reason: 'a hook is still running' };
-  if (evidence.pod && evidence.pod !== 'alive') return { dead: true, cause: 'pod', reason: POD_REASONS[evidence.pod] };
+  if (evidence.pod && evidence.pod !== 'alive')
+    return { dead: true, cause: 'pod', reason: POD_REASONS[evidence.pod] };
   const silence = now - evidence.lastSign;
   const age = formatDuration(silence);
   if (evidence.unready === 0 && silence >= shortestSilence(staleAfter)) {

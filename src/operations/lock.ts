@@ -111,11 +111,18 @@ export function unknownHolder(head: Revision, operation: Operation): Holder {
   return { operation, revision: head.revision, attempt: '', since, seen, from: head.status };
 }
 
+/** The fence of an open head whose lock was released. It lasts for as long as that head stays open. */
+export function releaseOf(lock: Lock, head: Revision | undefined): Fence | undefined {
+  const operation = operationOf(head?.status);
+  return lock.fences.findLast((fence) => fence.released === head?.uid && fence.operation === operation);
+}
+
 /** Brings a stored lock in line with the head and the clock. Every decision starts from this. */
 export function reconcile(stored: Lock, head: Revision | undefined, now: number): Lock {
+  const released = releaseOf(stored, head);
   let lock: Lock = {
     ...stored,
-    fences: stored.fences.filter((fence) => fence.until > now),
+    fences: stored.fences.filter((fence) => fence.until > now || fence === released),
     refusals: stored.refusals.filter((refusal) => refusal.until > now),
   };
   const { holder } = lock;
@@ -130,9 +137,7 @@ export function reconcile(stored: Lock, head: Revision | undefined, now: number)
     lock = { ...lock, holder: undefined };
   }
   const operation = operationOf(head?.status);
-  if (!head || !operation) return lock;
-  const released = lock.fences.some((fence) => fence.released === head.uid && fence.operation === operation);
-  return released ? lock : { ...lock, holder: unknownHolder(head, operation) };
+  return head && operation && !released ? { ...lock, holder: unknownHolder(head, operation) } : lock;
 }
 
 /** Gives the lock to a new holder. From here on, earlier holders' writes are refused. */
@@ -147,12 +152,16 @@ export function acquire(lock: Lock, holder: Holder, now: number): Lock {
       shared: fence.shared || fence.caller?.id === id,
     }));
   // Starting afresh ends a refusal, but a job with the same credential may still be sending its deletes.
-  const refusals = lock.refusals.map((r) => (r.callerId === id ? { ...r, until: Math.min(r.until, now + 2000) } : r));
+  const refusals = lock.refusals.map((r) =>
+    r.callerId === id ? { ...r, until: Math.min(r.until, now + 2000) } : r,
+  );
   return { ...lock, holder, fences, refusals };
 }
 
 export function remember(lock: Lock, refusal: Refusal): Lock {
-  const others = lock.refusals.filter((r) => r.callerId !== refusal.callerId || r.attempt !== refusal.attempt);
+  const others = lock.refusals.filter(
+    (r) => r.callerId !== refusal.callerId || r.attempt !== refusal.attempt,
+  );
   return { ...lock, refusals: [...others, refusal].slice(-4 * MAX_REMEMBERED) };
 }
 
@@ -171,5 +180,7 @@ export function withoutFence(lock: Lock, fence: Fence): Lock {
 
 export function callersOf(lock: Lock): string[] {
   const ids = [lock.holder, ...lock.fences].map((attempt) => attempt?.caller?.id);
-  return [...new Set([...ids, ...lock.refusals.map((refusal) => refusal.callerId)])].filter((id) => id !== undefined);
+  return [...new Set([...ids, ...lock.refusals.map((refusal) => refusal.callerId)])].filter(
+    (id) => id !== undefined,
+  );
 }

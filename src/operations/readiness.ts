@@ -25,7 +25,9 @@ function count(object: Workload, field: string): number {
 
 function holds(object: Workload, ...types: string[]): boolean {
   const conditions = object.status?.conditions;
-  return Array.isArray(conditions) && conditions.some((c) => types.includes(c?.type ?? '') && c.status === 'True');
+  return (
+    Array.isArray(conditions) && conditions.some((c) => types.includes(c?.type ?? '') && c.status === 'True')
+  );
 }
 
 function flag(ready: boolean): Readiness {
@@ -60,7 +62,12 @@ const READERS: Record<string, (object: Workload) => Readiness> = {
   'ReplicaSet.apps': replicated('replicas', 'readyReplicas'),
   ReplicationController: replicated('replicas', 'readyReplicas'),
   'DaemonSet.apps': (o) =>
-    rollout(o, count(o, 'desiredNumberScheduled'), count(o, 'updatedNumberScheduled'), count(o, 'numberReady')),
+    rollout(
+      o,
+      count(o, 'desiredNumberScheduled'),
+      count(o, 'updatedNumberScheduled'),
+      count(o, 'numberReady'),
+    ),
   'Job.batch': (o) => ({ ready: hasFinished(o), score: count(o, 'succeeded') + Number(hasFinished(o)) }),
   Pod: (o) => flag(holds(o, 'Ready') || hasFinished(o)),
   PersistentVolumeClaim: (o) => flag(o.status?.phase === 'Bound'),

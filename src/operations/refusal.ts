@@ -17,7 +17,12 @@ export function refusalOn(lock: Lock, callerId: string, now: number): Refusal | 
 /** Notes that a refused uninstall has met a refusal that stops it, and is not yet quiet. */
 export function noteStopped(lock: Lock, callerId: string, now: number): Lock {
   const due = (refusal: Refusal): boolean =>
-    refusal.callerId === callerId && refusal.of === 'uninstall' && (!refusal.stopped || refusal.until - now < QUIET / 2);
+    refusal.callerId === callerId &&
+    refusal.of === 'uninstall' &&
+    (!refusal.stopped || refusal.until - now < QUIET / 2);
   if (!lock.refusals.some(due)) return lock;
-  return { ...lock, refusals: lock.refusals.map((r) => (due(r) ? { ...r, stopped: true, until: now + QUIET } : r)) };
+  return {
+    ...lock,
+    refusals: lock.refusals.map((r) => (due(r) ? { ...r, stopped: true, until: now + QUIET } : r)),
+  };
 }

@@ -40,7 +40,8 @@ export function otherManagerOf({ labels = {}, annotations = {}, ...metadata }: M
   const tool = OTHER_TOOLS.find(([key]) => key in labels || key in annotations)?.[1];
   if (tool) return tool;
   // Tracking by the instance label leaves only the field manager to show Argo CD.
-  if (metadata.managedFields?.some((e) => !e.subresource && e.manager?.startsWith('argocd-'))) return 'Argo CD';
+  if (metadata.managedFields?.some((e) => !e.subresource && e.manager?.startsWith('argocd-')))
+    return 'Argo CD';
   const managedBy = labels[MANAGED_BY];
   return managedBy && managedBy.toLowerCase() !== 'helm' ? managedBy : undefined;
 }
@@ -65,7 +66,9 @@ export function claimFor(ref: ObjectRef, metadata: Metadata, rules: Rule[]): Cla
   );
   if (rule) {
     const handover = rule.from !== undefined;
-    return !handover && wasGivenUpBy(metadata, rule.release) ? undefined : { release: rule.release, handover };
+    return !handover && wasGivenUpBy(metadata, rule.release)
+      ? undefined
+      : { release: rule.release, handover };
   }
   const name = metadata.labels?.['app.kubernetes.io/instance'];
   if (precious || !ref.namespace || !isReleaseName(name)) return undefined;

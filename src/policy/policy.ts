@@ -55,7 +55,8 @@ function readLabels(labels: StringMap, defaults: Policy, problems: Problem[]): P
   };
   const staleKey = `${PREFIX}stale-after`;
   const staleAfter = parseDuration(labels[staleKey] ?? '') ?? 0;
-  if (staleKey in labels && staleAfter < MIN_STALE_AFTER) report(staleKey, 'a duration from 5s, such as 90s or 1h30m');
+  if (staleKey in labels && staleAfter < MIN_STALE_AFTER)
+    report(staleKey, 'a duration from 5s, such as 90s or 1h30m');
 
   const known = [...Object.keys(CHOICES).map((label) => PREFIX + label), staleKey];
   for (const key of Object.keys(labels)) {
@@ -79,7 +80,8 @@ export function readPolicy(namespace: Metadata, defaults: Policy): { policy: Pol
   policy.scope = annotations[SCOPE_ANNOTATION]?.split(',');
   for (const label of [...Object.keys(CHOICES), 'stale-after']) {
     const key = PREFIX + label;
-    if (key in annotations) problems.push({ key, message: `${key} is a label, and has no effect as an annotation` });
+    if (key in annotations)
+      problems.push({ key, message: `${key} is a label, and has no effect as an annotation` });
   }
   try {
     policy.rules = parseRules(annotations[RULES_ANNOTATION] ?? '', namespace.name ?? '');

@@ -64,19 +64,23 @@ function readRule(raw: unknown, home: string | undefined): Rule {
   const from = parseOwner(raw.from, namespace);
   if (raw.from !== undefined && !from) throw new RuleError('from must be a release: NAME or NAMESPACE/NAME');
   if (from?.name === raw.release && from.namespace === namespace) throw new RuleError('from equals release');
-  if (raw.names === undefined && raw.selector === undefined) throw new RuleError('it needs names or a selector');
+  if (raw.names === undefined && raw.selector === undefined)
+    throw new RuleError('it needs names or a selector');
   return {
     release: { namespace, name: raw.release },
     from,
     names: readList(raw.names, 'names', /^[^\s/[\]{}]+$/, 'names, which may use * and ?'),
-    kinds: readList(raw.kinds, 'kinds', /^[a-z][a-z0-9.-]*$/i, 'kinds such as ConfigMap')?.map((k) => k.toLowerCase()),
+    kinds: readList(raw.kinds, 'kinds', /^[a-z][a-z0-9.-]*$/i, 'kinds such as ConfigMap')?.map((k) =>
+      k.toLowerCase(),
+    ),
     selector: readSelector(raw.selector),
   };
 }
 
 /** Rules of the namespace `home`; without one, cluster rules, which each name their namespace. */
 export function readRules(raw: unknown, home?: string): Rule[] {
-  if (!Array.isArray(raw)) throw new RuleError('it must be a list of rules, each starting with "- release: NAME"');
+  if (!Array.isArray(raw))
+    throw new RuleError('it must be a list of rules, each starting with "- release: NAME"');
   if (raw.length > MAX_RULES) throw new RuleError(`there are more than ${MAX_RULES} rules`);
   return raw.map((rule, index) => {
     try {

@@ -47,3 +47,6 @@ export function effectivePolicy(policy: Policy, settings: Settings): Policy {
     recover: settings.recovery ? policy.recover : 'manual',
   };
 }
+
+/** On a dry-run record, asks the webhook to say that it is there. */
+export const PROBE_LABEL = `${PREFIX}probe`;

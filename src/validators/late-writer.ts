@@ -7,7 +7,11 @@ import { blockerOf } from '../operations/refusal.js';
 import { refuse } from './one-operation.js';
 import type { RecordCreate, RecordUpdate, Ruling, Situation } from './record-write.js';
 
-export function superseded(release: ReleaseId, late: Pick<Attempt, 'operation' | 'revision'>, lock: Lock): Finding {
+export function superseded(
+  release: ReleaseId,
+  late: Pick<Attempt, 'operation' | 'revision'>,
+  lock: Lock,
+): Finding {
   const blocker = lock.holder && blockerOf(lock.holder);
   return { code: 'OperationSuperseded', release, refused: late.operation, revision: late.revision, blocker };
 }
@@ -25,7 +29,10 @@ function unannouncedCleanup(fence: Fence): Operation | undefined {
 }
 
 /** Refuses a displaced holder's atomic clean-up. Once only: a second try is a person who means it. */
-export function lateCleanup(write: RecordCreate | RecordUpdate, { lock, now }: Situation): Ruling | undefined {
+export function lateCleanup(
+  write: RecordCreate | RecordUpdate,
+  { lock, now }: Situation,
+): Ruling | undefined {
   const operation = operationOf(write.status);
   const refusal = lock.refusals.find((r) => r.of === 'cleanup' && r.callerId === write.caller.id);
   if (refusal && operation === 'rollback') {
@@ -41,7 +48,9 @@ export function lateCleanup(write: RecordCreate | RecordUpdate, { lock, now }: S
 export function lateWrite(write: RecordUpdate, { lock, now }: Situation): Ruling | undefined {
   const { caller, revision, status } = write;
   const attempt = attemptOf(status, write.stamps);
-  const fence = lock.fences.find((f) => f.superseded && f.caller?.id === caller.id && sameAttempt(f, { revision, attempt }));
+  const fence = lock.fences.find(
+    (f) => f.superseded && f.caller?.id === caller.id && sameAttempt(f, { revision, attempt }),
+  );
   if (!fence || write.byHand) return undefined;
   // An operation rewrites the revision before its own, which may be the displaced one.
   const { holder } = lock;

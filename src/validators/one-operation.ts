@@ -1,7 +1,15 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import type { Operation } from '../helm/record.js';
-import { acquire, displace, FENCE_TTL, phaseOf, remember, sameAttempt, SHORT_FENCE_TTL } from '../operations/lock.js';
+import {
+  acquire,
+  displace,
+  FENCE_TTL,
+  phaseOf,
+  remember,
+  sameAttempt,
+  SHORT_FENCE_TTL,
+} from '../operations/lock.js';
 import type { Holder, Lock } from '../operations/lock.js';
 import { blockerOf, REFUSAL_TTL } from '../operations/refusal.js';
 import type { RecordCreate, RecordUpdate, Ruling, Situation } from './record-write.js';
@@ -29,9 +37,20 @@ export function refuse(write: Start, lock: Lock, finding: Finding, now: number):
   return { lock: remember(lock, refusal), finding };
 }
 
-export function busy(write: Start, refused: Operation, holder: Holder, { lock, now, verdict }: Situation): Ruling {
+export function busy(
+  write: Start,
+  refused: Operation,
+  holder: Holder,
+  { lock, now, verdict }: Situation,
+): Ruling {
   const blocker = blockerOf(holder);
-  const finding: Finding = { code: 'ReleaseBusy', release: write.release, refused, blocker, life: verdict?.reason };
+  const finding: Finding = {
+    code: 'ReleaseBusy',
+    release: write.release,
+    refused,
+    blocker,
+    life: verdict?.reason,
+  };
   return refuse(write, lock, finding, now);
 }
 
@@ -67,12 +86,17 @@ export function begin(write: Start, operation: Operation, situation: Situation):
   const phase = holder && phaseOf(holder, head, now);
   if (!holder || phase === 'closed') return take(lock);
   // One write may be reviewed several times.
-  if (sameAttempt(holder, mine) && holder.operation === operation && holder.caller?.id === write.caller.id) return {};
+  if (sameAttempt(holder, mine) && holder.operation === operation && holder.caller?.id === write.caller.id)
+    return {};
   if (phase === 'storing') return { needs: 'time' };
   if (follows(holder, write, operation)) return take(lock);
   if (!verdict) return { needs: 'verdict' };
   if (operation === 'uninstall' && holder.operation === 'uninstall') {
-    const warning: Finding = { code: 'OperationTakenOver', release: write.release, blocker: blockerOf(holder) };
+    const warning: Finding = {
+      code: 'OperationTakenOver',
+      release: write.release,
+      blocker: blockerOf(holder),
+    };
     return take(displace(lock, now + SHORT_FENCE_TTL), verdict.dead ? undefined : warning);
   }
   if (!verdict.dead) return busy(write, operation, holder, situation);

@@ -11,7 +11,9 @@ function latePurge({ release, caller, status }: RecordDelete, { lock, now }: Sit
   // A stopped uninstall never reaches its purge, so later deletes are another command pruning history.
   const refusal = lock.refusals.find((r) => r.of === 'uninstall' && r.callerId === caller.id && !r.stopped);
   if (refusal) return { lock: noteStopped(lock, caller.id, now), finding: repeat(release, refusal, lock) };
-  const fence = lock.fences.find((f) => f.operation === 'uninstall' && f.superseded && f.caller?.id === caller.id);
+  const fence = lock.fences.find(
+    (f) => f.operation === 'uninstall' && f.superseded && f.caller?.id === caller.id,
+  );
   // Under a shared identity this could be pruning, which never takes the deployed revision.
   if (!fence || (fence.shared && status !== 'deployed' && !operationOf(status))) return undefined;
   return { lock: withoutFence(lock, fence), finding: superseded(release, fence, lock) };

@@ -1,7 +1,14 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf } from '../helm/record.js';
-import { CLEANUP_WINDOW, displace, FENCE_TTL, fenceOn, sameAttempt, withoutFence } from '../operations/lock.js';
+import {
+  CLEANUP_WINDOW,
+  displace,
+  FENCE_TTL,
+  fenceOn,
+  sameAttempt,
+  withoutFence,
+} from '../operations/lock.js';
 import type { Holder, Lock } from '../operations/lock.js';
 import { blockerOf } from '../operations/refusal.js';
 import { lateCleanup, lateWrite, repeat, superseded } from './late-writer.js';
@@ -29,11 +36,13 @@ function belowHead(write: RecordUpdate, situation: Situation): Ruling {
   if (status === 'uninstalling' && !(write.byHand && old.status === status)) {
     return holder ? busy(write, 'uninstall', holder, situation) : tooLate(write, situation);
   }
-  if (status !== old.status && (status === 'deployed' || operationOf(status))) return tooLate(write, situation);
+  if (status !== old.status && (status === 'deployed' || operationOf(status)))
+    return tooLate(write, situation);
   if (status !== 'superseded' || old.status !== 'deployed' || write.byHand) return {};
   // A displaced upgrade supersedes its predecessor first, which could leave no revision deployed.
   const displaced = lock.fences.find((fence) => fence.superseded && fence.caller?.id === caller.id);
-  const fence = fenceOn(lock, caller.id, now) ?? (!holder && head?.status === 'failed' ? displaced : undefined);
+  const fence =
+    fenceOn(lock, caller.id, now) ?? (!holder && head?.status === 'failed' ? displaced : undefined);
   return fence ? { finding: superseded(write.release, fence, lock) } : {};
 }
 
@@ -48,7 +57,12 @@ function byHolder(write: RecordUpdate, holder: Holder, { lock, now }: Situation)
 }
 
 /** Ends an open operation on someone's explicit word, with a warning if its holder shows life. */
-export function takeOver(release: RecordUpdate['release'], holder: Holder, situation: Situation, recordGone?: true): Ruling {
+export function takeOver(
+  release: RecordUpdate['release'],
+  holder: Holder,
+  situation: Situation,
+  recordGone?: true,
+): Ruling {
   const { lock, head, now, verdict } = situation;
   if (!verdict) return { needs: 'verdict' };
   const warning: Finding = { code: 'OperationTakenOver', release, blocker: blockerOf(holder) };
@@ -75,7 +89,8 @@ function overOpenHead(write: RecordUpdate, holder: Holder, situation: Situation)
   // `install --replace` supersedes whatever head it finds.
   if (status === 'superseded' && !byHand) return busy(write, 'install', holder, situation);
   if (own) return byHolder(write, holder, situation);
-  if (otherAttempt && status !== 'failed') return begin(write, operationOf(status) ?? holder.operation, situation);
+  if (otherAttempt && status !== 'failed')
+    return begin(write, operationOf(status) ?? holder.operation, situation);
   return operationOf(status) ? {} : takeOver(write.release, holder, situation);
 }
 
@@ -111,19 +126,28 @@ function withStoredHolder(write: RecordUpdate, situation: Situation): Situation 
   const { lock } = situation;
   const holder = openHolder(situation);
   const stored = { revision: write.revision, attempt: write.old.stamps.lastDeployed };
-  if (holder?.revision !== write.revision || holder.operation === 'uninstall' || sameAttempt(holder, stored)) {
+  if (
+    holder?.revision !== write.revision ||
+    holder.operation === 'uninstall' ||
+    sameAttempt(holder, stored)
+  ) {
     return situation;
   }
   const winner = lock.fences.find((fence) => sameAttempt(fence, stored));
   const rest = winner ? withoutFence(lock, winner) : lock;
-  return { ...situation, lock: { ...rest, holder: { ...holder, ...stored, caller: winner?.caller, containers: undefined } } };
+  return {
+    ...situation,
+    lock: { ...rest, holder: { ...holder, ...stored, caller: winner?.caller, containers: undefined } },
+  };
 }
 
 export function judgeUpdate(write: RecordUpdate, seen: Situation): Ruling {
   const situation = withStoredHolder(write, seen);
   const { lock, head } = situation;
   if (write.status === 'uninstalling' || write.status === 'uninstalled') {
-    const refusal = lock.refusals.find((r) => r.callerId === write.caller.id && r.attempt === write.stamps.deleted);
+    const refusal = lock.refusals.find(
+      (r) => r.callerId === write.caller.id && r.attempt === write.stamps.deleted,
+    );
     if (refusal) return { finding: repeat(write.release, refusal, lock) };
   }
   const late = lateWrite(write, situation);

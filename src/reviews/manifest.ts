@@ -1,0 +1,81 @@
+import pLimit from 'p-limit';
+import type { Conflict, Finding } from '../findings/finding.js';
+import type { Contents, Listed } from '../helm/contents.js';
+import type { Metadata } from '../helm/object.js';
+import { isAdoptedBy, isOwnedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
+import { accessOf } from '../kube/access.js';
+import type { Cluster } from '../kube/cluster.js';
+import type { Kind } from '../kube/discovery.js';
+import { CONCURRENCY, isLive, type Live } from '../kube/objects.js';
+import { Owners } from '../kube/owners.js';
+import { markPatch } from '../mutators/adopt.js';
+import type { UserInfo } from '../operations/caller.js';
+import { leftoverKeys } from '../validators/leftover-keys.js';
+import { isTheft } from '../validators/object-takeover.js';
+
+/** What a pending revision's manifest would do to objects that already exist. */
+export interface Inspection {
+  findings: Finding[];
+  /** Some objects existed before the release. */
+  adopting: boolean;
+  /** Marks the objects that Helm is about to take, once the revision has been admitted. */
+  mark: () => Promise<void>;
+}
+
+/** The conflict in a release writing this object, unless policy declares the handover. */
+export async function conflictOver(
+  {
+    ref,
+    resource,
+    object: { metadata },
+  }: { ref: Live['ref']; resource: Kind; object: { metadata: Metadata } },
+  claimant: Owner,
+  owners: Owners,
+  { adopter }: Cluster,
+): Promise<Conflict | undefined> {
+  const owner = ownerOf(metadata);
+  if (!owner || !isTheft(metadata, await owners.standing(ref, metadata, claimant), claimant))
+    return undefined;
+  const adoption = await adopter.decide(ref, resource, metadata, owners);
+  return sameOwner(adoption?.release, claimant) ? undefined : { object: ref, owner };
+}
+
+async function leftovers(live: Live & { entry: Listed }, { objects }: Cluster): Promise<Finding[]> {
+  const whole = live.entry.keys && (await objects.read(live.resource, live.ref, true));
+  const keys = whole ? leftoverKeys(live.entry, whole) : [];
+  return keys.length ? [{ code: 'LeftoverKeys', object: live.ref, keys }] : [];
+}
+
+export async function inspectManifest(
+  name: string,
+  contents: Contents,
+  user: UserInfo,
+  cluster: Cluster,
+): Promise<Inspection> {
+  const claimant = { namespace: contents.target, name };
+  const access = accessOf(cluster.kube, user);
+  const owners = new Owners(cluster.records);
+  const limit = pLimit(CONCURRENCY);
+
+  const existing = (await cluster.objects.lookup(contents.objects, contents.target)).filter(isLive);
+  const foreign = existing.filter(
+    ({ object: { metadata } }) => !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant),
+  );
+  // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
+  const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
+  const taken = foreign.filter((_, index) => readable[index]);
+
+  const conflicts = (await limit.map(taken, (live) => conflictOver(live, claimant, owners, cluster))).filter(
+    (c) => !!c,
+  );
+  const findings: Finding[] = conflicts.length
+    ? [{ code: 'OwnershipConflict', claimant, conflicts }]
+    : (await limit.map(taken, (live) => leftovers(live, cluster))).flat();
+
+  const mark = async (live: Live): Promise<void> => {
+    if (isAdoptedBy(live.object.metadata, claimant) || !(await access('patch', live.resource, live.ref)))
+      return;
+    await cluster.objects.amend(live, (metadata) => markPatch(metadata, claimant));
+  };
+  return { findings, adopting: taken.length > 0, mark: async () => void (await limit.map(taken, mark)) };
+}

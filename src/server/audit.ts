@@ -1,0 +1,49 @@
+import type { Logger } from 'pino';
+import type { Finding } from '../findings/finding.js';
+import { describeObject, type ObjectRef } from '../helm/object.js';
+import { releaseKey } from '../helm/record.js';
+import type { Events } from '../kube/events.js';
+import type { Mode } from '../policy/policy.js';
+import type { Metrics } from './metrics.js';
+import { linesIn } from './respond.js';
+
+export interface Circumstances {
+  mode: Mode;
+  subject: ObjectRef & { uid?: string };
+  user?: string;
+  dryRun?: boolean;
+}
+
+/** Sends one finding to the log, the metrics and an Event. */
+export type Audit = (finding: Finding, circumstances: Circumstances) => void;
+
+const ROUTINE = new Set(['ObjectAdopted', 'AdoptionPreview', 'Probe']);
+
+export function auditTo(log: Logger, metrics: Metrics, events: Events): Audit {
+  return (finding, { mode, subject, user, dryRun }) => {
+    const { code } = finding;
+    const message = linesIn(mode, finding, Date.now()).join(' ');
+    const warning = !ROUTINE.has(code);
+    log[warning ? 'warn' : 'info'](
+      { code, mode, object: describeObject(subject), user, dryRun: dryRun || undefined },
+      message,
+    );
+    metrics.findings.inc({ code, mode });
+    if (dryRun || code === 'GuardUnavailable') return;
+
+    // A refused uninstall is refused again at each of its objects, and a storm at each revision.
+    const repeats = 'refused' in finding || code === 'RevisionStorm';
+    const key = repeats
+      ? `${releaseKey(finding.release)}/${'refused' in finding ? finding.refused : ''}`
+      : `${subject.uid ?? ''}${message.replace(/\d+[smhd]\b/g, '')}`;
+    // The Event of a Namespace goes into that namespace, where its users look.
+    const namespace = subject.kind === 'Namespace' && subject.uid ? subject.name : subject.namespace;
+    events.record({
+      subject: { ...subject, namespace },
+      reason: code,
+      message,
+      warning,
+      key: `${namespace}/${key}/${user}/${mode}`,
+    });
+  };
+}

@@ -1,0 +1,157 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { validity } from '../certs/authority.js';
+import { Certificates } from '../controllers/certificates.js';
+import { Recovery } from '../controllers/recovery.js';
+import { Sweep } from '../controllers/sweep.js';
+import { releaseKey, type ReleaseId } from '../helm/record.js';
+import { Kube, messageOf } from '../kube/client.js';
+import { openCluster, type Cluster } from '../kube/cluster.js';
+import { Connection, type ClusterChoice } from '../kube/connection.js';
+import { Events } from '../kube/events.js';
+import { TlsStore } from '../kube/tls-store.js';
+import { heartbeatTo } from '../reviews/heartbeat.js';
+import { auditTo } from './audit.js';
+import { Caches } from './caches.js';
+import { Decoder } from './decoder.js';
+import { createHealth } from './health.js';
+import { Metrics } from './metrics.js';
+import { createWebhook } from './webhook.js';
+
+export interface ServeOptions extends ClusterChoice {
+  host: string;
+  port: number;
+  healthPort: number;
+  namespace: string;
+}
+
+/** Half of the chart's webhook timeout. */
+const API_TIMEOUT = 5000;
+
+/** Lets changes in the caches wake the controllers, and gives them a first look at everything. */
+function startControllers(
+  { records, leases, policies }: Cluster,
+  recovery: Recovery,
+  sweep: Sweep,
+): () => void {
+  records.index.onChange = (id: ReleaseId): void => {
+    recovery.notice(id);
+    sweep.noticeRelease(id);
+  };
+  leases.onChange = (id): void => recovery.notice(id);
+  policies.namespaces.onChange = (now, before): void => {
+    if (!now) return;
+    if (now.signature !== before?.signature) sweep.notice(now.name);
+    if (before && JSON.stringify(now.metadata.labels) !== JSON.stringify(before.metadata.labels))
+      recovery.noticeAll(now.name);
+  };
+  const noticeAll = (): void => {
+    recovery.noticeAll();
+    sweep.noticeAll();
+  };
+  noticeAll();
+  return noticeAll;
+}
+
+/** Wires the server together and runs it until `stopping` fires. */
+export async function serve(options: ServeOptions, log: Logger, stopping: AbortSignal): Promise<void> {
+  const { host, port, healthPort, namespace } = options;
+  const failed = (task: string, error: unknown, on?: string): void =>
+    log.error({ task, on }, messageOf(error));
+  const metrics = new Metrics();
+  const kube = new Kube(new Connection(options), API_TIMEOUT);
+  kube.onCall = (method): void => metrics.apiCalls.inc({ method });
+  const decoder = new Decoder();
+  const { decode } = decoder;
+  const cluster = openCluster(kube, {
+    home: namespace,
+    decode,
+    privileged: true,
+    onInvalidSettings: (e) => failed('settings', e),
+  });
+  const { policies } = cluster;
+  const audit = auditTo(log, metrics, new Events(kube, (error) => failed('event', error)));
+
+  const store = new TlsStore(kube, namespace);
+  const certificates = new Certificates(
+    store,
+    () => policies.settings,
+    (error) => failed('certificates', error),
+  );
+  const recovery = new Recovery(
+    cluster,
+    audit,
+    ({ cause }) => metrics.recoveries.inc({ cause }),
+    (error, id) => failed('recovery', error, releaseKey(id)),
+  );
+  const sweep = new Sweep(
+    cluster,
+    audit,
+    () => metrics.adoptions.inc({ via: 'sweep' }),
+    (error, on) => failed('sweep', error, on),
+  );
+  const webhook = createWebhook(
+    { ...cluster, decode, recovery, heartbeat: heartbeatTo(cluster.leases) },
+    audit,
+    metrics,
+  );
+  certificates.onLeaf = (leaf): void =>
+    webhook.app.server.setSecureContext({ ...leaf, minVersion: 'TLSv1.2' });
+
+  const caches = new Caches(cluster, (error, path) => failed('watch', error, path));
+  const renew = (): void => (policies.loaded ? certificates.notice() : undefined);
+  policies.onSettings = renew;
+  for (const target of store.targets()) caches.watch(target, { put: renew, remove: renew, retain: renew });
+
+  metrics.gauge(
+    'open_operations',
+    'Releases whose head is pending or uninstalling.',
+    () => recovery.openCount,
+  );
+  metrics.gauge(
+    'stuck_operations',
+    'Dead operations whose record had to be left.',
+    () => recovery.stuckCount,
+  );
+  metrics.gauge(
+    'cache_age_seconds',
+    'Time since the stalest cache was known to be current.',
+    () => caches.age / 1000,
+  );
+  metrics.gauge('certificate_expiry_timestamp_seconds', 'When the served certificate expires.', () =>
+    certificates.leaf ? validity(certificates.leaf.cert).to / 1000 : 0,
+  );
+  const obstacles = (): string[] =>
+    [caches.obstacle, certificates.obstacle].filter((text) => text !== undefined);
+  const state = (): string[] =>
+    stopping.aborted ? ['stopping'] : webhook.app.server.listening ? [] : ['starting'];
+  const health = createHealth(() => [...state(), ...obstacles()], metrics);
+
+  try {
+    await health.listen({ host, port: healthPort });
+    void cluster.discovery.all().catch((error: unknown) => failed('discovery', error));
+    for (let waited = 1; obstacles().length && !stopping.aborted; waited++) {
+      if (waited % 200 === 0) log.warn(`not ready: ${obstacles().join('; ')}`);
+      await sleep(25);
+    }
+    if (stopping.aborted) return;
+    const noticeAll = startControllers(cluster, recovery, sweep);
+    policies.onSettings = (): void => {
+      renew();
+      noticeAll();
+    };
+    await webhook.app.listen({ host, port });
+    log.info({ host, port, healthPort }, 'ready');
+
+    if (!stopping.aborted) await new Promise((resolve) => stopping.addEventListener('abort', resolve));
+    log.info('stopping');
+    webhook.drain();
+    // Endpoints take a moment to drop this replica, and reviews that arrive meanwhile must be answered.
+    await sleep(policies.settings.shutdownDelay);
+  } finally {
+    await webhook.app.close();
+    for (const part of [recovery, sweep, certificates, caches]) part.stop();
+    await Promise.all([health.close(), decoder.close()]);
+    kube.connection.close();
+  }
+}

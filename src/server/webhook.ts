@@ -1,0 +1,125 @@
+import type { Server } from 'node:https';
+import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
+import { messageOf } from '../kube/client.js';
+import type { Context } from '../reviews/context.js';
+import { CLEAN, MalformedReview, parseReview, type Outcome, type Review } from '../reviews/review.js';
+import { REVIEWERS } from '../reviews/route.js';
+import type { Audit } from './audit.js';
+import type { Metrics } from './metrics.js';
+import { respond } from './respond.js';
+
+/** An update carries two copies of an object, and the API server accepts 3 MiB for one. */
+const MAX_BODY = 7 * 2 ** 20;
+/** Each review that is under way counts as its body plus this much. */
+const REVIEW_OVERHEAD = 32 * 1024;
+const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
+/** The share of the API server's timeout after which we answer by the outage policy. */
+const DEADLINE_SHARE = 0.8;
+
+export interface Webhook {
+  app: FastifyInstance<Server>;
+  /** From now on each answer closes its connection, so that the API server moves to another replica. */
+  drain: () => void;
+}
+
+async function settle(
+  pending: Promise<Outcome>,
+  review: Review,
+  timeout: string | undefined,
+  context: Context,
+): Promise<Outcome> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    const seconds = Math.min(Number.parseInt(timeout ?? '') || 10, 30);
+    timer = setTimeout(
+      () => reject(new Error('the API server is too slow')),
+      seconds * 1000 * DEADLINE_SHARE,
+    );
+  });
+  try {
+    return await Promise.race([pending, late]);
+  } catch (error) {
+    const { namespace } = review.ref;
+    const { mode, onOutage } = context.policies.cached(namespace ?? '');
+    const refuse = namespace !== undefined && onOutage === 'deny';
+    return {
+      findings: [{ code: 'GuardUnavailable', cause: messageOf(error), refuse }],
+      mode,
+      swallowed: true,
+    };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function createWebhook(context: Context, audit: Audit, metrics: Metrics): Webhook {
+  const app = fastify({
+    // The certificate comes later, and is replaced while the server runs.
+    https: {},
+    bodyLimit: MAX_BODY,
+    // The API server drops idle connections after 90 s. If we closed first, a review could be lost.
+    keepAliveTimeout: 120_000,
+    requestTimeout: 30_000,
+    return503OnClosing: false,
+  });
+  let draining = false;
+  let inFlight = 0;
+
+  // Fastify's own parser would refuse a `__proto__` key, which a user's ConfigMap may hold.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request, body, done) => {
+    try {
+      done(null, JSON.parse(body.toString()));
+    } catch {
+      done(new MalformedReview('the body is not valid JSON'));
+    }
+  });
+  app.setErrorHandler((error: FastifyError, _request, reply) =>
+    reply
+      .code(error instanceof MalformedReview ? 400 : (error.statusCode ?? 500))
+      .send({ error: error.message }),
+  );
+  app.addHook('onRequest', (request, reply, done) => {
+    const cost = REVIEW_OVERHEAD + Math.min(Number(request.headers['content-length'] ?? MAX_BODY), MAX_BODY);
+    if (inFlight + cost <= MAX_BYTES_IN_FLIGHT) {
+      inFlight += cost;
+      reply.raw.once('close', () => (inFlight -= cost));
+      return done();
+    }
+    // An error makes the API server apply the webhook's failure policy, which is the outage policy.
+    metrics.reviews.inc({ webhook: 'any', decision: 'shed' });
+    void reply.code(503).send({ error: 'helm-guard is overloaded' });
+  });
+
+  for (const [webhook, reviewer] of Object.entries(REVIEWERS)) {
+    const latency = metrics.latency.labels(webhook);
+    const [allowed, refused] = [
+      metrics.reviews.labels(webhook, 'allowed'),
+      metrics.reviews.labels(webhook, 'refused'),
+    ];
+    app.post<{ Querystring: { timeout?: string } }>(`/${webhook}`, async (request, reply) => {
+      const started = performance.now();
+      const review = parseReview(request.body);
+      const result = review.incidental ? CLEAN : reviewer(review, context);
+      const outcome =
+        result instanceof Promise ? await settle(result, review, request.query.timeout, context) : result;
+      const response = respond(review.uid, outcome, Date.now());
+
+      const { mode } = outcome;
+      for (const finding of mode === 'off' ? [] : outcome.findings) {
+        const subject = {
+          ...review.ref,
+          uid: review.operation === 'CREATE' ? undefined : review.object.metadata.uid,
+        };
+        audit(finding, { mode, subject, user: review.user.username, dryRun: review.dryRun });
+        if (finding.code === 'ObjectAdopted' && response.patch && !review.dryRun)
+          metrics.adoptions.inc({ via: 'write' });
+      }
+      (response.allowed ? allowed : refused).inc();
+      latency.observe((performance.now() - started) / 1000);
+      if (draining) reply.header('connection', 'close');
+      return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+    });
+  }
+  return { app, drain: () => (draining = true) };
+}

@@ -1,0 +1,16 @@
+import type { Finding } from '../findings/finding.js';
+import type { Metadata } from '../helm/object.js';
+import { BUILT_IN_POLICY, readPolicy } from '../policy/policy.js';
+
+/** Refuses the problems that a write introduces. Old ones must not block unrelated changes. */
+export function judgePolicy(namespace: Metadata, old: Metadata = {}): Finding | undefined {
+  const changed = (key: string): boolean =>
+    namespace.labels?.[key] !== old.labels?.[key] || namespace.annotations?.[key] !== old.annotations?.[key];
+  const problems = readPolicy(namespace, BUILT_IN_POLICY).problems.filter(({ key }) => changed(key));
+  if (!problems.length) return undefined;
+  return {
+    code: 'InvalidPolicy',
+    namespace: namespace.name ?? '',
+    problems: problems.map(({ message }) => message),
+  };
+}
