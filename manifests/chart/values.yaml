@@ -1,0 +1,84 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: helm-guard
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+# What holds in a namespace that lacks the matching helm-guard.io/ label.
+defaults:
+  mode: enforce
+  adopt: never
+  recover: auto
+  staleAfter: 30m
+  onOutage: allow
+
+adopt:
+  # false removes the mutating webhooks and the right to patch objects.
+  enabled: true
+  # The API groups whose objects may be adopted. "" is the core group.
+  apiGroups: ["*"]
+  # Rules for cluster-scoped objects: a namespace's rules plus `namespace`, the release's namespace.
+  clusterRules: []
+
+recovery:
+  # false removes the right to update Helm's records, so the unlock annotation stops working too.
+  enabled: true
+
+# A ValidatingAdmissionPolicy that confines the service account to records and ownership metadata.
+confinement:
+  enabled: true
+
+webhook:
+  # https://HOST:PORT of a server outside the cluster. No Deployment or Service is made then.
+  url: ""
+  timeoutSeconds: 10
+  # Private GKE clusters reach only ports 443 and 10250.
+  port: 10250
+  healthPort: 8080
+  # For EKS with another CNI. Choose free ports too, since the kubelet has 10250.
+  hostNetwork: false
+
+certificates:
+  # self, cert-manager, or secret (a Secret of yours with tls.crt, tls.key and ca.crt).
+  source: self
+  secretName: helm-guard-tls
+  # For cert-manager. Empty makes a self-signed CA and issuer.
+  issuerRef: {}
+
+# How long a stopping replica keeps answering while endpoints drop it.
+shutdownDelaySeconds: 5
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 192Mi
+  limits:
+    memory: 512Mi
+
+podDisruptionBudget:
+  enabled: true
+networkPolicy:
+  enabled: false
+  # Peers that may send reviews: your API servers. Empty allows all.
+  webhookFrom: []
+  # Peers that may read the metrics. Empty allows all.
+  metricsFrom: []
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  # A ConfigMap for Grafana's dashboard sidecar.
+  enabled: false
+
+priorityClassName: ""
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
