@@ -133,7 +133,7 @@ export class Recovery {
     const [cached, cachedHead] = [leases.cached(id), records.cachedHead(id)];
     const idle = !cachedHead || !(operationOf(cachedHead.status) ?? cachedHead.unlock);
     if (idle || policy.mode === 'off') this.#open.delete(releaseKey(id));
-    if (policy.mode === 'off') return void (await leases.swap(id, cached, NO_LOCK));
+    if (policy.mode === 'off') return leases.swap(id, cached, NO_LOCK).then(() => undefined);
     if (idle && !cached.version) return undefined;
 
     // While the caches show a running operation, they are enough: whatever follows is conditional.

@@ -60,7 +60,11 @@ export class Discovery {
   #catalog: Catalog = toCatalog([]);
   readonly #refresh: () => Promise<Catalog>;
 
+  readonly version: () => Promise<string>;
+
   constructor(kube: Kube) {
+    this.version = async (): Promise<string> =>
+      (await kube.call<{ gitVersion: string }>('GET', '/version')).gitVersion;
     const fetch = (path: string): Promise<{ items: Group[] }> =>
       kube.call('GET', path, { accept: AGGREGATED });
     this.#refresh = sharedRead(async () => {

@@ -125,7 +125,7 @@ export class Examiner {
       read(deep ? contents.objects.filter((entry) => uninstalls || canBeUnready(entry)) : []),
     ]);
     const hooks = (
-      await Promise.all(hookLookups.map((hook) => (hook.hidden ? [] : this.#runsOf(hook))))
+      await Promise.all(hookLookups.filter((hook) => !hook.hidden).map((hook) => this.#runsOf(hook)))
     ).flat();
 
     const sample = {

@@ -71,10 +71,12 @@ export class Policies {
   }
 
   async live(namespace: string): Promise<Policy> {
-    const found = await this.#kube.find(pathOf('v1', 'namespaces', undefined, namespace), {
-      accept: METADATA,
-    });
-    return this.read(found?.metadata ?? { name: namespace });
+    return this.read((await this.metadataOf(namespace)) ?? { name: namespace });
+  }
+
+  async metadataOf(namespace: string): Promise<KubeObject['metadata'] | undefined> {
+    return (await this.#kube.find(pathOf('v1', 'namespaces', undefined, namespace), { accept: METADATA }))
+      ?.metadata;
   }
 
   read(metadata: KubeObject['metadata']): Policy {

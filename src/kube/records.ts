@@ -2,7 +2,14 @@ import { LRUCache } from 'lru-cache';
 import type { Contents } from '../helm/contents.js';
 import type { KubeObject, StringMap } from '../helm/object.js';
 import { UnreadableRecord, type Encoded } from '../helm/payload.js';
-import { readRecord, RECORD_SELECTOR, recordName, type ReleaseId, type Revision } from '../helm/record.js';
+import {
+  readRecord,
+  RECORD_SELECTOR,
+  recordName,
+  UNLOCK_ANNOTATION,
+  type ReleaseId,
+  type Revision,
+} from '../helm/record.js';
 import { withStatus } from '../helm/rewrite.js';
 import type { HeadSource } from '../operations/gate.js';
 import { FIELD_MANAGER, ignoring, METADATA, METADATA_LIST, type Kube } from './client.js';
@@ -57,7 +64,7 @@ export class Records implements HeadSource {
       [head, next] = [next, await this.revision(id, next.revision + 1)];
     }
     const known = head ? !next : !this.index.get(id);
-    return known ? head : this.#headByListing(id);
+    return known ? head : this.listHead(id);
   }
 
   async revision(id: ReleaseId, revision: number): Promise<Revision | undefined> {
@@ -94,11 +101,18 @@ export class Records implements HeadSource {
     );
   }
 
-  #path({ driver, namespace, name }: ReleaseId, revision: number): string {
-    return pathOf('v1', driver, namespace, recordName(name, revision));
+  /** Asks the webhook to release the lock of a record that we must not rewrite. */
+  async requestUnlock(id: ReleaseId, revision: number): Promise<void> {
+    const body = { metadata: { annotations: { [UNLOCK_ANNOTATION]: 'true' } } };
+    const call = {
+      body,
+      query: { fieldManager: FIELD_MANAGER },
+      contentType: 'application/merge-patch+json',
+    };
+    await this.#kube.call('PATCH', this.#path(id, revision), { ...call, accept: METADATA });
   }
 
-  async #headByListing(id: ReleaseId): Promise<Revision | undefined> {
+  async listHead(id: ReleaseId): Promise<Revision | undefined> {
     const call = { query: { labelSelector: `${RECORD_SELECTOR},name=${id.name}` }, accept: METADATA_LIST };
     let head: Revision | undefined;
     for await (const { metadata } of this.#kube.list(pathOf('v1', id.driver, id.namespace), call)) {
@@ -106,6 +120,10 @@ export class Records implements HeadSource {
       if (revision && revision.revision > (head?.revision ?? 0)) head = revision;
     }
     return head;
+  }
+
+  #path({ driver, namespace, name }: ReleaseId, revision: number): string {
+    return pathOf('v1', driver, namespace, recordName(name, revision));
   }
 
   async #open(id: ReleaseId, revision: number): Promise<Opened | undefined> {

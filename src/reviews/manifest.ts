@@ -19,7 +19,7 @@ export interface Inspection {
   /** Some objects existed before the release. */
   adopting: boolean;
   /** Marks the objects that Helm is about to take, once the revision has been admitted. */
-  mark: () => Promise<void>;
+  mark: () => Promise<unknown>;
 }
 
 /** The conflict in a release writing this object, unless policy declares the handover. */
@@ -77,5 +77,5 @@ export async function inspectManifest(
       return;
     await cluster.objects.amend(live, (metadata) => markPatch(metadata, claimant));
   };
-  return { findings, adopting: taken.length > 0, mark: async () => void (await limit.map(taken, mark)) };
+  return { findings, adopting: taken.length > 0, mark: () => limit.map(taken, mark) };
 }

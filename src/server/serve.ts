@@ -125,7 +125,9 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     [caches.obstacle, certificates.obstacle].filter((text) => text !== undefined);
   const state = (): string[] =>
     stopping.aborted ? ['stopping'] : webhook.app.server.listening ? [] : ['starting'];
-  const health = createHealth(() => [...state(), ...obstacles()], metrics);
+  const unready = (): string[] => [...state(), ...obstacles()];
+  metrics.gauge('ready', 'Whether this replica is ready.', () => Number(!unready().length));
+  const health = createHealth(unready, metrics);
 
   try {
     await health.listen({ host, port: healthPort });

@@ -40,7 +40,10 @@ function belowHead(write: RecordUpdate, situation: Situation): Ruling {
     return tooLate(write, situation);
   if (status !== 'superseded' || old.status !== 'deployed' || write.byHand) return {};
   // A displaced upgrade supersedes its predecessor first, which could leave no revision deployed.
-  const displaced = lock.fences.find((fence) => fence.superseded && fence.caller?.id === caller.id);
+  // An older fence on the same credential must not stop a recovered holder from finishing.
+  const latest = lock.fences.findLast((fence) => fence.caller?.id === caller.id);
+  const resumed = lock.holder?.caller?.id === caller.id && !lock.holder.ended;
+  const displaced = latest?.superseded && !resumed ? latest : undefined;
   const fence =
     fenceOn(lock, caller.id, now) ?? (!holder && head?.status === 'failed' ? displaced : undefined);
   return fence ? { finding: superseded(write.release, fence, lock) } : {};

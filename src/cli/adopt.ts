@@ -1,0 +1,98 @@
+import pLimit from 'p-limit';
+import { describeObject, type Metadata } from '../helm/object.js';
+import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
+import { messageOf } from '../kube/client.js';
+import { CONCURRENCY } from '../kube/objects.js';
+import { adoptionPatch } from '../mutators/adopt.js';
+import type { Patch } from '../mutators/metadata-patch.js';
+import { parseOwner } from '../policy/rules.js';
+import { readInput, type Input, type InputOptions } from './support/manifest-input.js';
+import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
+import { mender, needsAdoption, printObjects, toJson } from './support/report.js';
+import { survey, type Surveyed } from './support/survey.js';
+
+type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
+
+/** An object that was annotated by hand, or edited since its adoption, still needs its field managers set. */
+function needsPatch(object: Surveyed, release: Owner): boolean {
+  const metadata = object.live?.object.metadata;
+  if (!metadata || !object.incoming) return false;
+  const managed = metadata.managedFields?.some(
+    ({ manager, subresource }) => !subresource && manager !== 'helm',
+  );
+  return (
+    needsAdoption(object) || !isAdoptedBy(metadata, release) || Boolean(managed && object.conflicts.length)
+  );
+}
+
+/** Patches each object, and notes on it why that failed, if it did. Gives those that it patched. */
+async function patchAll(
+  objects: Surveyed[],
+  { cluster, release }: Input,
+  dryRun: boolean,
+): Promise<Set<Surveyed>> {
+  const patched = new Set<Surveyed>();
+  await pLimit(CONCURRENCY).map(objects, async (object) => {
+    const decide = (metadata: Metadata): Patch => {
+      const owner = ownerOf(metadata);
+      if (!sameOwner(owner, object.owner) && !sameOwner(owner, release))
+        throw new Error('its owner changed meanwhile');
+      return adoptionPatch(object.ref.apiVersion, metadata, release, object.status === 'owned');
+    };
+    try {
+      if (object.live && (await cluster.objects.amend(object.live, decide, dryRun))) patched.add(object);
+    } catch (error) {
+      object.unchecked = `it cannot be annotated: ${messageOf(error)}`;
+    }
+  });
+  return patched;
+}
+
+export async function adopt(name: string, chartArgs: string[], options: AdoptOptions): Promise<number> {
+  const input = await readInput(name, chartArgs, options);
+  const { release } = input;
+  const givers = (options.from ?? []).map((text) => {
+    const giver = parseOwner(text, release.namespace);
+    if (!giver) throw new Error(`--from ${text} is not a release: give NAME or NAMESPACE/NAME`);
+    return giver;
+  });
+  const objects = await withProgress('Checking', survey(input));
+  const withheld = (o: Surveyed): boolean =>
+    o.status === 'owned' && !givers.some((giver) => sameOwner(giver, o.owner));
+  const refused = objects.filter(
+    (object) => withheld(object) || (object.incoming && object.immutable.length),
+  );
+  const failed = (): Surveyed[] => objects.filter((object) => object.unchecked);
+  const due = objects.filter((object) => needsPatch(object, release));
+
+  if (!refused.length && !failed().length) await withProgress('Rehearsing', patchAll(due, input, true));
+  const clear = !refused.length && !failed().length;
+  const adopted =
+    clear && !options.dryRun
+      ? await withProgress('Adopting', patchAll(due, input, false))
+      : new Set<Surveyed>();
+  const planned = new Set(clear && options.dryRun ? due : []);
+  const mend = mender(objects, input);
+  const fix = [...new Set(refused.flatMap((object) => mend({ ...object, leftovers: [], conflicts: [] })))];
+
+  if (options.output === 'json') {
+    const results = objects.map((object) => ({
+      ...toJson(object),
+      adopted: adopted.has(object),
+      wouldAdopt: planned.has(object),
+    }));
+    printJson({ release, objects: results, fix });
+  } else {
+    printObjects(objects, undefined, (o) =>
+      adopted.has(o) ? 'adopted' : planned.has(o) ? 'would adopt' : o.status,
+    );
+    const obstacles = [...refused, ...failed()].map(({ ref }) => describeObject(ref)).join(', ');
+    if (!clear) print(['', `Nothing was changed, because of ${obstacles}.`]);
+    else if (options.dryRun) print(['', `${planned.size} object(s) would be given to ${ownerKey(release)}.`]);
+    else print(['', `${adopted.size} object(s) were given to ${ownerKey(release)}.`]);
+    if (clear && obstacles) print([`Run this again for ${obstacles}.`]);
+    if (fix.length) print(['To mend:', ...fix.map((line) => `  ${line}`)]);
+  }
+  if (failed().length) return COULD_NOT_RUN;
+  return refused.length ? FINDINGS : FINE;
+}

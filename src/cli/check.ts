@@ -1,0 +1,48 @@
+import { unlockCommand } from '../findings/commands.js';
+import { ownerKey } from '../helm/ownership.js';
+import { readInput, type InputOptions } from './support/manifest-input.js';
+import { describeOperation, openOperationsOf } from './support/open-operation.js';
+import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
+import { mender, needsAdoption, printObjects, toJson } from './support/report.js';
+import { survey } from './support/survey.js';
+
+export async function check(name: string, chartArgs: string[], options: InputOptions): Promise<number> {
+  const input = await readInput(name, chartArgs, options);
+  const { release, cluster } = input;
+  const [objects, [open]] = await withProgress(
+    'Checking',
+    Promise.all([survey(input), openOperationsOf(name, cluster)]),
+  );
+  const mend = mender(objects, input);
+  const blocked = objects.filter(
+    (object) => needsAdoption(object) || object.immutable.length || object.conflicts.length,
+  );
+  const unchecked = objects.filter((object) => object.unchecked);
+  const operation = open && {
+    state: open.verdict.dead ? 'stuck' : 'busy',
+    detail: describeOperation(open),
+    fix: open.verdict.dead && !open.steward ? [unlockCommand(open.id, open.head.revision)] : [],
+  };
+
+  if (options.output === 'json') {
+    printJson({
+      release,
+      operation,
+      objects: objects.map((object) => ({ ...toJson(object), fix: mend(object) })),
+    });
+  } else {
+    printObjects(objects);
+    const fixes = [...new Set([...(operation?.fix ?? []), ...objects.flatMap(mend)])];
+    const summary = [
+      ...(operation ? [`${ownerKey(release)} is ${operation.state}: ${operation.detail}.`] : []),
+      ...(blocked.length ? [`${blocked.length} of ${objects.length} object(s) would stop Helm.`] : []),
+      ...(unchecked.length
+        ? [`${unchecked.length} of ${objects.length} object(s) could not be fully checked.`]
+        : []),
+    ];
+    print(['', ...(summary.length ? summary : [`Nothing stands in the way of ${ownerKey(release)}.`])]);
+    if (fixes.length) print(['To mend:', ...fixes.map((fix) => `  ${fix}`)]);
+  }
+  if (unchecked.length) return COULD_NOT_RUN;
+  return blocked.length || operation ? FINDINGS : FINE;
+}

@@ -1,0 +1,134 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { printable } from '../findings/messages.js';
+import { parseDuration } from '../policy/duration.js';
+import { COULD_NOT_RUN } from './support/output.js';
+
+// Each command is loaded when it runs, so that none pays for the libraries of another.
+
+const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
+  string,
+  string
+>;
+const program = new Command('helm-guard')
+  .description(description ?? '')
+  .version(version ?? '')
+  .exitOverride()
+  .addHelpText('after', '\nExit codes: 0 fine, 1 findings, 2 could not run.');
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError('It must be a port number.');
+  return Number(text);
+}
+
+function duration(text: string): number {
+  const parsed = parseDuration(text);
+  if (parsed === undefined) throw new InvalidArgumentError('It must be a duration such as 90s or 1h30m.');
+  return parsed;
+}
+
+function define(usage: string, summary: string, ...examples: string[]): Command {
+  return program
+    .command(usage)
+    .description(summary)
+    .option('--kubeconfig <file>', 'the kubeconfig to use')
+    .addOption(new Option('--context <name>', 'the kubeconfig context').env('HELM_KUBECONTEXT'))
+    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  helm-guard ${example}`).join('\n')}`);
+}
+
+function client(usage: string, summary: string, ...examples: string[]): Command {
+  return define(usage, summary, ...examples)
+    .addOption(
+      new Option('-n, --namespace <name>', "the namespace; by default the context's").env('HELM_NAMESPACE'),
+    )
+    .addOption(
+      new Option('-o, --output <format>', 'how to print').choices(['table', 'json']).default('table'),
+    );
+}
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const FILE = [
+  '-f, --filename <file>',
+  'a rendered manifest, or - for standard input; repeatable',
+  collect,
+] as const;
+const exit = (code: number): void => void (process.exitCode = code);
+
+client(
+  'check <release> [chart-and-helm-flags...]',
+  'show every conflict that an install or upgrade would meet',
+  'check web ./chart -n shop -- -f values.yaml',
+  'check web -n shop -f manifest.yaml -o json',
+)
+  .option(...FILE)
+  .action(async (release, chart, options) =>
+    exit(await (await import('./check.js')).check(release, chart, options)),
+  );
+
+client(
+  'adopt <release> [chart-and-helm-flags...]',
+  "give a manifest's existing objects to a release",
+  'adopt cilium cilium/cilium -n kube-system --dry-run -- --version 1.18.0',
+  'adopt base-logging ./logging -n logs --from app-logging',
+)
+  .option(...FILE)
+  .option('--from <release>', 'also take objects of this NAME or NAMESPACE/NAME; repeatable', collect)
+  .option('--dry-run', 'check everything and change nothing')
+  .action(async (release, chart, options) =>
+    exit(await (await import('./adopt.js')).adopt(release, chart, options)),
+  );
+
+client('scan', 'find stuck, corrupt, contested and churning releases', 'scan -A', 'scan -n shop -o json')
+  .option('-A, --all-namespaces', 'scan the whole cluster')
+  .action(async (options) => exit(await (await import('./scan.js')).scan(options)));
+
+client(
+  'unlock <release>',
+  'mark a dead operation failed now',
+  'unlock web -n shop',
+  'unlock web -n shop --force',
+)
+  .option('--force', 'even if its holder shows life')
+  .action(async (release, options) => exit(await (await import('./unlock.js')).unlock(release, options)));
+
+client(
+  'run <helm-args...>',
+  'wait for the release to be free, run Helm, and unlock if that Helm dies',
+  'run -- upgrade --install web ./chart -n shop --wait',
+  'run --max-wait 10m -- uninstall web -n shop',
+)
+  .addOption(
+    new Option('--max-wait <duration>', 'how long to wait for a turn')
+      .argParser(duration)
+      .default(3_600_000, '1h'),
+  )
+  .option('--no-check', 'skip the check for conflicts')
+  .action(async (args, options) => exit(await (await import('./run.js')).run(args, options)));
+
+client('doctor', 'prove that the webhook is in effect', 'doctor', 'doctor -n kube-system').action(
+  async (options) => exit(await (await import('./doctor.js')).doctor(options)),
+);
+
+define(
+  'serve',
+  'run the webhook',
+  'serve --host 127.0.0.1 --port 8443 --health-port 8080 --namespace helm-guard',
+)
+  .option('--host <address>', 'the address to listen on', '0.0.0.0')
+  .option('--port <port>', 'HTTPS, for reviews', port, 10_250)
+  .option('--health-port <port>', 'HTTP, for /healthz, /readyz and /metrics', port, 8080)
+  .option('-n, --namespace <name>', "the chart's namespace", 'helm-guard')
+  .action(async (options) => (await import('./serve.js')).serveUntilStopped(options));
+
+// A reader such as `head` may close the pipe early, which is no error.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => error.code === 'EPIPE' || exit(COULD_NOT_RUN));
+try {
+  await program.parseAsync();
+} catch (error) {
+  const said = error instanceof CommanderError;
+  const lines = (error instanceof Error ? error.message : String(error)).split('\n');
+  if (!said) console.error(`helm-guard: ${lines.map(printable).join('\n')}`);
+  exit(said && error.exitCode === 0 ? 0 : COULD_NOT_RUN);
+}

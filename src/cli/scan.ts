@@ -1,0 +1,74 @@
+import pLimit from 'p-limit';
+import { ownerKey } from '../helm/ownership.js';
+import { ignoring } from '../kube/client.js';
+import { CONCURRENCY } from '../kube/objects.js';
+import { Owners } from '../kube/owners.js';
+import { loadRecords, visibleOwners } from '../kube/visit.js';
+import { connect, type CommonOptions } from './support/options.js';
+import {
+  COULD_NOT_RUN,
+  FINDINGS,
+  FINE,
+  print,
+  printJson,
+  printTable,
+  withProgress,
+} from './support/output.js';
+import { scanHistory, type Issue } from './support/scan-history.js';
+import { scanObjects, type Claimant } from './support/scan-objects.js';
+
+function printIssues(issues: Issue[], releases: number): void {
+  if (!issues.length) return print([`Nothing found in ${releases} release(s).`]);
+  const rows = issues.map(({ release, problem, detail }) => [
+    ownerKey(release),
+    { text: problem, colour: problem === 'busy' ? ('yellow' as const) : ('red' as const) },
+    detail,
+  ]);
+  printTable(['RELEASE', 'PROBLEM', 'DETAIL'], rows);
+  const fixes = [...new Set(issues.flatMap(({ fix }) => fix ?? []))];
+  print(['', `${issues.length} finding(s) in ${releases} release(s).`]);
+  if (fixes.length) print(['Next steps:', ...fixes.map((fix) => `  ${fix}`)]);
+}
+
+export async function scan(options: CommonOptions & { allNamespaces?: boolean }): Promise<number> {
+  const cluster = await connect(options);
+  const { records } = cluster;
+  const namespace = options.allNamespaces ? undefined : cluster.namespace;
+  const hidden = await withProgress('Listing records', loadRecords(cluster, namespace));
+  if (hidden.includes('secrets'))
+    throw new Error(`you may not list Secrets in ${namespace ?? 'all namespaces'}`);
+  const missing =
+    namespace && (await cluster.policies.metadataOf(namespace).then((found) => !found, ignoring(403)));
+  if (missing) throw new Error(`there is no namespace ${namespace}`);
+  const histories = records.index.all();
+  let narrowed = false;
+  const owners = namespace
+    ? visibleOwners(cluster, () => (narrowed = true))
+    : new Owners(records, async () => !hidden.length);
+  // The scanned releases are in the index already, so finding them takes no further listing.
+  const loaded = namespace ? new Owners(records, async () => true) : owners;
+
+  const claimants: Claimant[] = [];
+  const ofHistories = pLimit(CONCURRENCY).map(histories, async (history) => {
+    const issues = await scanHistory(history, cluster);
+    const { id, head } = history;
+    const release = { namespace: (await records.contents(id, head))?.target ?? id.namespace, name: id.name };
+    const installed = head.status === 'uninstalled' ? 'gone' : await loaded.locate(release);
+    if (typeof installed !== 'string') claimants.push({ release, installed });
+    return issues;
+  });
+  const found = (await withProgress(`Reading ${histories.length} releases`, ofHistories)).flat();
+  const scope = { namespace, owners, narrowed: (): boolean => narrowed };
+  const objects = await withProgress('Listing objects', scanObjects(claimants, scope, cluster));
+  const issues = [...found, ...objects.issues].toSorted(
+    (a, b) => ownerKey(a.release).localeCompare(ownerKey(b.release)) || a.detail.localeCompare(b.detail),
+  );
+  const unchecked = [...new Set([...hidden, ...objects.unchecked])].toSorted();
+
+  if (options.output === 'json') printJson({ releases: histories.length, findings: issues, unchecked });
+  else printIssues(issues, histories.length);
+  if (unchecked.length)
+    print([`helm-guard: this scan is incomplete; could not read ${unchecked.join(', ')}`], process.stderr);
+  if (issues.some(({ problem }) => problem !== 'busy')) return FINDINGS;
+  return unchecked.length ? COULD_NOT_RUN : FINE;
+}

@@ -1,0 +1,58 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { readFlagTable, type Flag, type FlagTable } from './helm-args.js';
+
+export const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
+/** Helm sets HELM_BIN for its plugins. */
+export const HELM = process.env.HELM_BIN || 'helm';
+
+export function cannotStart(error: Error): Error {
+  return new Error(`cannot start Helm (${error.message}); put it on the PATH, or set HELM_BIN`);
+}
+
+/** Runs Helm for its output. */
+export function askHelm(args: string[]): Promise<string> {
+  return new Promise((resolve, reject) => {
+    execFile(HELM, args, { maxBuffer: MAX_MANIFEST_BYTES }, (error, stdout, stderr) => {
+      if (!error) resolve(stdout);
+      else if (error.syscall) reject(cannotStart(error));
+      else
+        reject(new Error(`helm ${args[0]} failed: ${stderr.trim() || String(error.signal ?? error.code)}`));
+    }).stdin?.end();
+  });
+}
+
+export async function flagsOf(verb: string): Promise<FlagTable> {
+  return readFlagTable(await askHelm([verb, '--help']));
+}
+
+let scratch: string | undefined;
+let files = 0;
+
+/** Writes values where only this user can read them, until `removeScratch` or the end of the process. */
+export function scratchFile(content: string | Buffer): string {
+  if (!scratch) process.once('exit', removeScratch);
+  scratch ??= mkdtempSync(join(tmpdir(), 'helm-guard-'));
+  const path = join(scratch, String(++files));
+  writeFileSync(path, content, { mode: 0o600 });
+  return path;
+}
+
+export function removeScratch(): void {
+  if (scratch) rmSync(scratch, { recursive: true, force: true });
+}
+
+/** Standard input and pipes can be read once, but Helm may run several times. */
+export function withRereadableFiles(flags: Flag[]): Flag[] {
+  const keep = (path: string): string => {
+    if (path === '-' || path === '/dev/stdin') return scratchFile(readFileSync(0));
+    const once = path.startsWith('/dev/fd/') || statSync(path, { throwIfNoEntry: false })?.isFIFO();
+    return once ? scratchFile(readFileSync(path)) : path;
+  };
+  return flags.map(({ name, value }) => {
+    if (value && name === '--values') return { name, value: value.replace(/[^,]+/g, keep) };
+    return { name, value: name === '--set-file' ? value?.replace(/(?<==)[^,]+/g, keep) : value };
+  });
+}

@@ -1,0 +1,143 @@
+import { createReadStream } from 'node:fs';
+import { HOOK_ANNOTATION } from '../../helm/contents.js';
+import { ManifestError, parseManifest, type ManifestObject } from '../../helm/manifest.js';
+import type { Owner } from '../../helm/ownership.js';
+import { messageOf } from '../../kube/client.js';
+import { loadRecords, type Visit } from '../../kube/visit.js';
+import { parseHelmArgs, spell, valueOf, type Flag } from './helm-args.js';
+import { flagsOf, MAX_MANIFEST_BYTES, withRereadableFiles } from './helm.js';
+import { clusterFlags, connect, requireReleaseName, type CommonOptions } from './options.js';
+import { withProgress } from './output.js';
+import { render } from './render.js';
+
+export type InputOptions = CommonOptions & { filename?: string[] };
+
+/** A release and what it is about to be given. */
+export interface Input {
+  cluster: Visit;
+  release: Owner;
+  objects: ManifestObject[];
+  /** The arguments that name this input again, for a suggested command. */
+  source: string[];
+}
+
+/** What Helm prints ahead of a manifest when it pulls, updates dependencies or warns. */
+const CHATTER =
+  /^(\s*$|Pulled: |Digest: |WARNING: |Warning: |level=|[IWE]\d{4} |\w+\.go:\d+: |Hang tight |\.\.\.|Update Complete|Saving \d|Downloading |Deleting outdated|Getting updates|Dependency |Release ".*" )/;
+
+/** Blanks what is not manifest, so that line numbers stay true. */
+function withoutChatter(text: string): string {
+  const blank = (part: string): string => part.replace(/[^\n]+/g, '');
+  // `helm install --dry-run` puts the manifest between a summary and the notes.
+  const manifest = /^MANIFEST:\r?$/m.exec(text);
+  if (manifest) {
+    const start = manifest.index + manifest[0].length;
+    return blank(text.slice(0, start)) + text.slice(start).replace(/^NOTES:\r?$[^]*/m, '');
+  }
+  const lines = text.split('\n');
+  for (let at = 0; at < lines.length && CHATTER.test(lines[at] ?? ''); at++) lines[at] = '';
+  return lines.join('\n');
+}
+
+export function readManifest(text: string, origin: string): ManifestObject[] {
+  try {
+    const objects = parseManifest(withoutChatter(text));
+    if (!objects.length) throw new Error(`${origin} holds no objects; did the command that made it fail?`);
+    return objects.filter(({ metadata }) => metadata.name && !metadata.annotations?.[HOOK_ANNOTATION]);
+  } catch (error) {
+    throw error instanceof ManifestError ? new Error(`${origin}: ${error.message}`) : error;
+  }
+}
+
+async function readFile(file: string): Promise<ManifestObject[]> {
+  const origin = file === '-' ? 'standard input' : file;
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of (file === '-'
+      ? process.stdin
+      : createReadStream(file)) as AsyncIterable<Buffer>) {
+      if ((bytes += chunk.length) > MAX_MANIFEST_BYTES)
+        throw new Error(`it is over ${MAX_MANIFEST_BYTES / 2 ** 20} MiB`);
+      chunks.push(chunk);
+    }
+    // The decoder drops a BOM, and refuses what is not UTF-8.
+    return readManifest(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)), origin);
+  } catch (error) {
+    if (messageOf(error).startsWith(origin)) throw error;
+    throw new Error(`cannot read ${origin}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** Flags that may hold secrets are not repeated in a suggested command, which could end in a CI log. */
+export function chartSource(chart: string, flags: Flag[]): string[] {
+  const secret = flags.some(({ name }) => /^--(set|password)/.test(name));
+  return [chart, ...(flags.length ? ['--', ...(secret ? ['YOUR_HELM_FLAGS'] : spell(flags))] : [])];
+}
+
+/** Lets Helm's own flags choose the cluster, and refuses those that we could not follow. */
+export function withHelmTarget<T extends CommonOptions>(options: T, flags: Flag[]): T {
+  const override = flags.find(({ name }) => name === '--kube-apiserver' || name === '--kube-token');
+  if (override)
+    throw new Error(`${override.name} is not supported; put the server and credentials in a kubeconfig`);
+  return {
+    ...options,
+    namespace: valueOf(flags, '--namespace') ?? options.namespace,
+    context: valueOf(flags, '--kube-context') ?? options.context,
+    kubeconfig: valueOf(flags, '--kubeconfig') ?? options.kubeconfig,
+  };
+}
+
+export function targetFlags({ kubeconfig, context }: CommonOptions): Flag[] {
+  return [
+    { name: '--kubeconfig', value: kubeconfig },
+    { name: '--kube-context', value: context },
+  ].filter(({ value }) => value);
+}
+
+async function open(name: string, options: CommonOptions): Promise<Pick<Input, 'cluster' | 'release'>> {
+  const cluster = await connect(options);
+  const release = { namespace: cluster.namespace, name };
+  if ((await loadRecords(cluster, release.namespace, name)).includes('secrets')) {
+    throw new Error(`you may not list Secrets in ${release.namespace}, where the release's records are`);
+  }
+  return { cluster, release };
+}
+
+/** Reads `-f FILE`, or `CHART [-- helm flags]`. */
+export async function readInput(name: string, chartArgs: string[], options: InputOptions): Promise<Input> {
+  requireReleaseName(name);
+  const { filename = [] } = options;
+  if (!filename.length === !chartArgs.length) {
+    throw new Error(
+      "give either a chart or -f MANIFEST; Helm's own flags, such as -f values.yaml, go after --",
+    );
+  }
+  const where = clusterFlags(options, '--context');
+  if (filename.length) {
+    const objects = (await Promise.all(filename.map(readFile))).flat();
+    return {
+      ...(await open(name, options)),
+      objects,
+      source: [...where, ...filename.flatMap((file) => ['-f', file])],
+    };
+  }
+  const [known, ofUpgrade] = await Promise.all([flagsOf('template'), flagsOf('upgrade')]);
+  const table = new Map([...known, ...ofUpgrade]);
+  const { words, flags } = parseHelmArgs(chartArgs, table);
+  const [chart, extra] = words;
+  const stray =
+    flags.find((flag) => !table.has(flag.name) && !/^--(atomic|force)$/.test(flag.name))?.name ?? extra;
+  if (!chart || stray)
+    throw new Error(chart ? `Helm does not know the argument ${stray}` : 'the chart is missing');
+  const target = withHelmTarget(options, flags);
+  const { cluster, release } = await open(name, target);
+  const all = [...targetFlags(target), ...withRereadableFiles(flags)];
+  const text = await withProgress('Rendering', render(release, chart, all, known, cluster));
+  return {
+    cluster,
+    release,
+    objects: readManifest(text, `the chart ${chart}`),
+    source: [...where, ...chartSource(chart, flags)],
+  };
+}

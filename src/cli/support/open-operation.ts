@@ -1,0 +1,55 @@
+import { describeBlocker } from '../../findings/messages.js';
+import { operationOf, type ReleaseId, type Revision } from '../../helm/record.js';
+import type { Steward } from '../../helm/steward.js';
+import { ignoring } from '../../kube/client.js';
+import type { Visit } from '../../kube/visit.js';
+import type { Verdict } from '../../operations/liveness.js';
+import { NO_LOCK, reconcile, unknownHolder, type Holder } from '../../operations/lock.js';
+import { blockerOf } from '../../operations/refusal.js';
+
+export interface OpenOperation {
+  id: ReleaseId;
+  head: Revision;
+  holder: Holder;
+  verdict: Verdict;
+  steward?: Steward;
+}
+
+/** The operation that a head shows to be open, judged as the webhook would with what the caller may read. */
+export async function openOperation(
+  id: ReleaseId,
+  head: Revision,
+  cluster: Visit,
+): Promise<OpenOperation | undefined> {
+  const { records, leases, policies, examiner, home } = cluster;
+  // Helm believes the payload, whatever someone has done to the label.
+  const status = (await records.contents(id, head))?.status ?? head.status;
+  const operation = operationOf(status);
+  if (!operation) return undefined;
+  const [stored, policy] = await Promise.all([
+    home ? leases.read(id).catch(ignoring(403)) : undefined,
+    policies.live(id.namespace).catch(ignoring(403)),
+  ]);
+  const judged = { ...head, status };
+  const locked = reconcile(stored?.lock ?? NO_LOCK, judged, Date.now()).holder;
+  const holder = locked?.revision === head.revision ? locked : unknownHolder(judged, operation);
+  const { staleAfter } = policy ?? policies.cached(id.namespace);
+  const { verdict } = await examiner.examine(id, holder, judged, staleAfter, true);
+  return { id, head, holder, verdict, steward: await examiner.steward(id, holder, head) };
+}
+
+/** The histories of one release that the index holds: one, unless it was installed with both drivers. */
+export function headsOf(name: string, { records, namespace }: Visit): { id: ReleaseId; head: Revision }[] {
+  return records.index.named(name).filter(({ id }) => id.namespace === namespace);
+}
+
+export async function openOperationsOf(name: string, cluster: Visit): Promise<OpenOperation[]> {
+  const found = await Promise.all(
+    headsOf(name, cluster).map(({ id, head }) => openOperation(id, head, cluster)),
+  );
+  return found.filter((open) => open !== undefined);
+}
+
+export function describeOperation({ holder, verdict }: OpenOperation): string {
+  return `the ${describeBlocker(blockerOf(holder), Date.now())}; ${verdict.reason}`;
+}

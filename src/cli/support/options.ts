@@ -1,0 +1,30 @@
+import type { ClusterChoice } from '../../kube/connection.js';
+import { visit, type Visit } from '../../kube/visit.js';
+import { isNamespaceName, isReleaseName } from '../../policy/rules.js';
+
+export interface CommonOptions extends ClusterChoice {
+  namespace?: string;
+  output: 'table' | 'json';
+}
+
+export function requireReleaseName(name: string): void {
+  if (isReleaseName(name)) return;
+  throw new Error(
+    `"${name}" is not a release name: it needs up to 53 lower-case letters, digits, dots or dashes`,
+  );
+}
+
+export async function connect({ kubeconfig, context, namespace }: CommonOptions): Promise<Visit> {
+  if (namespace && !isNamespaceName(namespace))
+    throw new Error(`"${String(namespace)}" is not a namespace name`);
+  // Helm would go where these say, and we would judge another cluster.
+  const override = ['HELM_KUBEAPISERVER', 'HELM_KUBETOKEN'].find((name) => process.env[name]);
+  if (override)
+    throw new Error(`${override} is not supported; put the server and credentials in a kubeconfig`);
+  return visit({ kubeconfig, context: context || undefined, namespace: namespace || undefined });
+}
+
+/** The flags that send Helm or kubectl to the same cluster. `contextFlag` is their name for `--context`. */
+export function clusterFlags({ kubeconfig, context }: ClusterChoice, contextFlag: string): string[] {
+  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? [contextFlag, context] : [])];
+}

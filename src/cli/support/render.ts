@@ -1,0 +1,58 @@
+import type { Owner } from '../../helm/ownership.js';
+import { inflate, parsePayload } from '../../helm/payload.js';
+import type { Visit } from '../../kube/visit.js';
+import { isSet, spell, type Flag, type FlagTable } from './helm-args.js';
+import { askHelm, scratchFile } from './helm.js';
+
+/** These change where or how Helm prints, or whom it asks, and not what it renders. */
+const NOT_FOR_RENDERING =
+  /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership)$/;
+
+/** An upgrade keeps the last values when asked to, and also when it is given none. */
+async function reusedValues(
+  release: Owner,
+  flags: Flag[],
+  { records }: Visit,
+): Promise<string[] | undefined> {
+  const history = records.index.named(release.name).find(({ id }) => id.namespace === release.namespace);
+  if (!history || history.head.status === 'uninstalled') return undefined;
+  const asked = isSet(flags, '--reuse-values') || isSet(flags, '--reset-then-reuse-values');
+  const given = flags.some(({ name }) => name === '--values' || name.startsWith('--set'));
+  if (isSet(flags, '--reset-values') || (given && !asked)) return [];
+  const { id, head } = history;
+  const record = await records.whole(id, (records.index.lastDeployed(id) ?? head).revision);
+  const config =
+    record && parsePayload(inflate({ driver: id.driver, data: record.data?.release ?? '' })).config;
+  return config ? ['--values', scratchFile(JSON.stringify(config))] : [];
+}
+
+/** Renders a chart as an install or upgrade of this release would, with this cluster's capabilities. */
+export async function render(
+  release: Owner,
+  chart: string,
+  flags: Flag[],
+  known: FlagTable,
+  cluster: Visit,
+): Promise<string> {
+  const [version, kinds, reused] = await Promise.all([
+    cluster.discovery.version(),
+    cluster.discovery.all(),
+    reusedValues(release, flags, cluster),
+  ]);
+  const apis = new Set(kinds.flat().flatMap(({ apiVersion, kind }) => [apiVersion, `${apiVersion}/${kind}`]));
+  const args = (...mode: string[]): string[] => [
+    'template',
+    `--namespace=${release.namespace}`,
+    `--kube-version=${version}`,
+    ...[...apis].map((api) => `--api-versions=${api}`),
+    ...(reused ? ['--is-upgrade', ...reused] : []),
+    ...spell(flags.filter(({ name }) => known.has(name) && !NOT_FOR_RENDERING.test(name))),
+    ...mode,
+    '--',
+    release.name,
+    chart,
+  ];
+  // Asking the server makes `lookup` work, but Helm 4 then fails on a kind whose CRD is not installed yet.
+  const online = ['--dry-run=server', ...(known.has('--take-ownership') ? ['--take-ownership'] : [])];
+  return askHelm(args(...online)).catch(() => askHelm(args()));
+}

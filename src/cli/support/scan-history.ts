@@ -1,0 +1,78 @@
+import { command, helmCommand } from '../../findings/commands.js';
+import { STORM_REVISION, stormInterval } from '../../helm/churn.js';
+import type { ObjectRef } from '../../helm/object.js';
+import type { Owner } from '../../helm/ownership.js';
+import type { History } from '../../kube/record-index.js';
+import type { Visit } from '../../kube/visit.js';
+import type { Verdict } from '../../operations/liveness.js';
+import { formatDuration } from '../../policy/duration.js';
+import { describeOperation, openOperation } from './open-operation.js';
+
+export interface Issue {
+  release: Owner;
+  problem:
+    | 'stuck'
+    | 'busy'
+    | 'several-deployed'
+    | 'unreadable'
+    | 'storm'
+    | 'near-size-limit'
+    | 'contested'
+    | 'orphan';
+  detail: string;
+  fix?: string;
+  verdict?: Verdict;
+  object?: ObjectRef;
+}
+
+/** The most that a Secret or ConfigMap can hold. */
+const RECORD_LIMIT = 2 ** 20;
+const NEAR_LIMIT = 0.8 * RECORD_LIMIT;
+
+/** What one release's records show to be wrong. */
+export async function scanHistory(
+  { id, head, revisions, deployed }: History,
+  cluster: Visit,
+): Promise<Issue[]> {
+  const release = { namespace: id.namespace, name: id.name };
+  const issues: Issue[] = [];
+  const add = (problem: Issue['problem'], detail: string, more: Partial<Issue> = {}): void =>
+    void issues.push({ release, problem, detail, ...more });
+  const history = helmCommand(id, 'history', '--max', '10');
+
+  const opened = await cluster.records.open(id, head);
+  if (opened?.unreadable)
+    add('unreadable', `revision ${head.revision}: ${opened.unreadable}`, { fix: history });
+  if (opened && opened.bytes >= NEAR_LIMIT) {
+    add(
+      'near-size-limit',
+      `revision ${head.revision} fills ${Math.round((100 * opened.bytes) / RECORD_LIMIT)}% of its 1 MiB`,
+    );
+  }
+  const open = await openOperation(id, head, cluster);
+  if (open?.verdict.dead) {
+    const fix = open.steward ? history : command('helm-guard', 'unlock', id.name, '-n', id.namespace);
+    const fate = open.steward ? `it is left to ${open.steward}` : 'enforce would mark it failed';
+    add('stuck', `${describeOperation(open)}; ${fate}`, { verdict: open.verdict, fix });
+  } else if (open) {
+    add('busy', `${describeOperation(open)}; enforce would refuse other operations`, {
+      verdict: open.verdict,
+    });
+  }
+  if (deployed.size > 1) {
+    const numbers = [...deployed].toSorted((a, b) => a - b);
+    // A rollback supersedes every deployed revision.
+    const fix = helmCommand(id, 'rollback', String(numbers.at(-1)));
+    add('several-deployed', `revisions ${numbers.join(', ')} are all deployed`, { fix });
+  }
+  const interval = stormInterval(revisions, head.revision, head.created);
+  if (interval !== undefined || head.revision >= STORM_REVISION) {
+    const pace = interval === undefined ? '' : `, one every ${formatDuration(Math.max(interval, 1000))}`;
+    add(
+      'storm',
+      `at revision ${head.revision}${pace}, the last ${formatDuration(Date.now() - head.created)} ago`,
+      { fix: history },
+    );
+  }
+  return issues;
+}
