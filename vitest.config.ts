@@ -15,7 +15,6 @@ export default defineConfig({
           maxWorkers: 1,
           isolate: false,
           sequence: { groupOrder: 1 },
-          expect: { poll: { timeout: 30_000, interval: 100 } },
         },
       },
     ],

@@ -10,7 +10,7 @@ export interface CommonOptions extends ClusterChoice {
 export function requireReleaseName(name: string): void {
   if (isReleaseName(name)) return;
   throw new Error(
-    `"${name}" is not a release name: it needs up to 53 lower-case letters, digits, dots or dashes`,
+    `"${String(name)}" is not a release name: it needs up to 53 lower-case letters, digits, dots or dashes`,
   );
 }
 

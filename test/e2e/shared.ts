@@ -1,0 +1,33 @@
+import { expect, inject, vi } from 'vitest';
+import { Client } from '../harness/client.js';
+import { Space } from '../harness/space.js';
+import { helmOf, MAJORS, type Major } from '../harness/tools.js';
+import { execFileSync } from 'node:child_process';
+
+/** The shared control plane. */
+export const client = new Client(inject('planeDir'));
+
+export function newSpace(major: Major, policy?: Record<string, string>): Promise<Space> {
+  return Space.create(client, major, policy);
+}
+
+/** The limit only ends a failing test. How fast things happen is for the benchmark to show. */
+export function eventually<T>(check: () => T | Promise<T>, timeout = 45_000): Promise<T> {
+  return vi.waitFor(check, { timeout, interval: 100 });
+}
+
+/** `--take-ownership` came with Helm 3.17. */
+export const TAKING_MAJORS = MAJORS.filter((major) =>
+  execFileSync(helmOf(major), ['install', '--help'], { encoding: 'utf8' }).includes('--take-ownership'),
+);
+
+/** A Helm command that succeeded, and that helm-guard had nothing to say to. */
+export const QUIET = { code: 0, stderr: expect.not.stringContaining('helm-guard') };
+
+export function refused(code: string) {
+  return { code: 1, stderr: expect.stringContaining(`[helm-guard:${code}]`) };
+}
+
+export function warned(code: string) {
+  return { ...refused(code), code: 0 };
+}

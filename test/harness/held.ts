@@ -1,0 +1,80 @@
+import { until, type Command, type Result } from './processes.js';
+import type { Ref, Space } from './space.js';
+
+export function hookJob(release: string, event: string): Ref {
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: `${release}-${event}` } };
+}
+
+export async function endJob(space: Space, job: Ref, succeeded = true): Promise<void> {
+  const now = new Date().toISOString();
+  const types = succeeded ? ['SuccessCriteriaMet', 'Complete'] : ['FailureTarget', 'Failed'];
+  const conditions = types.map((type) => ({ type, status: 'True', reason: 'Test' }));
+  const counts = succeeded ? { succeeded: 1, completionTime: now } : { failed: 1 };
+  await space.patch(job, { status: { startTime: now, conditions, ...counts } }, '/status');
+}
+
+/** A Helm operation that waits in a hook, so that a test can race it without sleeping. */
+export class Held {
+  readonly command: Command;
+  readonly #space: Space;
+  readonly #job: Ref;
+
+  constructor(space: Space, job: Ref, command: Command) {
+    this.#space = space;
+    this.#job = job;
+    this.command = command;
+  }
+
+  static async at(space: Space, release: string, event: string, command: Command): Promise<Held> {
+    const job = hookJob(release, event);
+    const running = async () => {
+      const found = await space.get<{ status: { conditions?: unknown } }>(job);
+      return command.child.exitCode !== null || (found && !found.status.conditions);
+    };
+    await until(`the ${event} hook`, running);
+    if (command.child.exitCode !== null) throw new Error(`Helm ended before its hook: ${command.stderr()}`);
+    return new Held(space, job, command);
+  }
+
+  endHook(succeeded = true): Promise<void> {
+    return endJob(this.#space, this.#job, succeeded);
+  }
+
+  async finish(succeeded = true): Promise<Result> {
+    await this.endHook(succeeded);
+    return this.command;
+  }
+
+  /** Helm dies, and its hook runs on. */
+  async kill(): Promise<void> {
+    this.command.child.kill('SIGKILL');
+    await this.command;
+  }
+
+  /** Helm dies, and nothing of it runs on. */
+  async abandon(): Promise<void> {
+    await this.kill();
+    await this.endHook();
+  }
+
+  /** Helm hangs, and its hook ends meanwhile. */
+  async freeze(hookSucceeds = true): Promise<void> {
+    this.command.child.kill('SIGSTOP');
+    await this.endHook(hookSucceeds);
+  }
+
+  thaw(): Command {
+    this.command.child.kill('SIGCONT');
+    return this.command;
+  }
+}
+
+/** Starts alice's upgrade to the marker `held`, which stops in its hook. */
+export async function heldUpgrade(space: Space, release = 'web', use = {}, values = {}): Promise<Held> {
+  const command = space.upgrade(
+    release,
+    { marker: 'held', hooks: ['pre-upgrade'], ...values },
+    { user: 'alice', ...use },
+  );
+  return Held.at(space, release, 'pre-upgrade', command);
+}
