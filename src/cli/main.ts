@@ -122,6 +122,15 @@ define(
   .option('-n, --namespace <name>', "the chart's namespace", 'helm-guard')
   .action(async (options) => (await import('./serve.js')).serveUntilStopped(options));
 
+program
+  .command('certs <directory>')
+  .description('make a CA and a serving certificate, for certificates.source=secret')
+  .option('-n, --namespace <name>', "the chart's namespace", 'helm-guard')
+  .option('--host <name>', 'the host of webhook.url, in place of the Service; repeatable', collect)
+  .option('--lifetime <duration>', "the serving certificate's", duration, parseDuration('365d'))
+  .addHelpText('after', '\nExamples:\n  helm-guard certs ./tls --lifetime 90d')
+  .action(async (directory, options) => (await import('./certs.js')).certs(directory, options));
+
 // A reader such as `head` may close the pipe early, which is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => error.code === 'EPIPE' || exit(COULD_NOT_RUN));
 try {

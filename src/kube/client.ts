@@ -157,7 +157,10 @@ export class Kube {
           resolve(response);
         },
       );
-      const timer = setTimeout(() => outgoing.destroy(new Error('no answer in time')), deadline - Date.now());
+      const timer = setTimeout(() => {
+        outgoing.destroy(new Error('no answer in time'));
+        this.connection.dropIdle();
+      }, deadline - Date.now());
       outgoing.on('close', () => clearTimeout(timer));
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
         if (answered) return;

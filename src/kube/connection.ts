@@ -74,6 +74,11 @@ export class Connection {
     this.#expires = 0;
   }
 
+  /** When one connection has gone silent, the idle ones most likely have too. */
+  dropIdle(): void {
+    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
+  }
+
   close(): void {
     this.#pool?.agent.destroy();
   }

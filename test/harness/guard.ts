@@ -2,13 +2,11 @@ import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { probe } from '../../src/kube/dry-runs.js';
+import { GUARD_CHART, HOME } from './chart.js';
 import { CLI, type Client } from './client.js';
 import { daemon, freePort, ok, stop, until } from './processes.js';
 import { Relay } from './relay.js';
-import { ROOT, type Major } from './tools.js';
-
-export const GUARD_CHART = join(ROOT, 'manifests/chart');
-export const HOME = 'helm-guard';
+import type { Major } from './tools.js';
 
 export interface Replica {
   port: number;

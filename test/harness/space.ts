@@ -5,7 +5,7 @@ import { recordName } from '../../src/helm/record.js';
 import { ignoring, METADATA_LIST, type List } from '../../src/kube/client.js';
 import { pathOf } from '../../src/kube/paths.js';
 import type { As, Client } from './client.js';
-import { HOME } from './guard.js';
+import { HOME } from './chart.js';
 import { ok, type Command } from './processes.js';
 import { ROOT, type Major } from './tools.js';
 

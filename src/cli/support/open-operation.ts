@@ -4,7 +4,7 @@ import type { Steward } from '../../helm/steward.js';
 import { ignoring } from '../../kube/client.js';
 import type { Visit } from '../../kube/visit.js';
 import type { Verdict } from '../../operations/liveness.js';
-import { NO_LOCK, reconcile, unknownHolder, type Holder } from '../../operations/lock.js';
+import { NO_LOCK, reconcile, releaseOf, unknownHolder, type Holder } from '../../operations/lock.js';
 import { blockerOf } from '../../operations/refusal.js';
 
 export interface OpenOperation {
@@ -31,8 +31,10 @@ export async function openOperation(
     policies.live(id.namespace).catch(ignoring(403)),
   ]);
   const judged = { ...head, status };
-  const locked = reconcile(stored?.lock ?? NO_LOCK, judged, Date.now()).holder;
-  const holder = locked?.revision === head.revision ? locked : unknownHolder(judged, operation);
+  const lock = reconcile(stored?.lock ?? NO_LOCK, judged, Date.now());
+  // A lock that was released still says whose the record is.
+  const known = { ...unknownHolder(judged, operation), ...releaseOf(lock, judged) };
+  const holder = lock.holder?.revision === head.revision ? lock.holder : known;
   const { staleAfter } = policy ?? policies.cached(id.namespace);
   const { verdict } = await examiner.examine(id, holder, judged, staleAfter, true);
   return { id, head, holder, verdict, steward: await examiner.steward(id, holder, head) };

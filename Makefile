@@ -1,0 +1,34 @@
+# ARGS goes to the script of demo, storm, bench or soak, or to vitest: make storm ARGS=--help
+TSX := node --import tsx
+
+.PHONY: build test test-packaging lint demo storm bench soak manifests
+
+node_modules: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+build: node_modules
+	@npm run --silent build
+
+test: build
+	npx vitest run --project unit --project e2e $(ARGS)
+
+test-packaging: build
+	npx vitest run --project packaging $(ARGS)
+
+lint: node_modules
+	npx oxlint --type-aware --deny-warnings
+	npx prettier --check .
+	npx tsc --noEmit
+
+demo storm: build
+	@$(TSX) test/$@/main.ts $(ARGS)
+
+bench: build
+	@$(TSX) bench/main.ts $(ARGS)
+
+soak: build
+	@$(TSX) bench/soak.ts $(ARGS)
+
+manifests: node_modules
+	$(TSX) test/harness/write-install-yaml.ts

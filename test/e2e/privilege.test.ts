@@ -1,0 +1,128 @@
+import { describe, expect, it } from 'vitest';
+import { pathOf } from '../../src/kube/paths.js';
+import { guardLog } from '../harness/guard.js';
+import { heldUpgrade } from '../harness/held.js';
+import { configMap, secret, workload } from '../harness/objects.js';
+import { ok } from '../harness/processes.js';
+import { releaseOf, revised, store, toRecord } from '../harness/records.js';
+import { tenantOf } from '../harness/tenant.js';
+import { client, eventually, newSpace, QUIET } from './shared.js';
+
+const CONFINED = /may change only Helm's records and ownership metadata/;
+
+describe.concurrent('a tenant', () => {
+  it('learns nothing of another namespace by a hand-made record, and locks and marks nothing there', async () => {
+    const [home, victim] = [await newSpace(4), await newSpace(4)];
+    const user = await tenantOf(home);
+    const plain = secret('plain', { 'hidden-key': 'x' });
+    await ok(victim.install('web'));
+    const before = await victim.create(plain);
+    const manifest = [configMap('web-config'), secret('plain', {})]
+      .map((object) => JSON.stringify(object))
+      .join('\n---\n');
+    const forged = { ...revised(await releaseOf(victim, 'web', 1), { status: 'pending-install' }), manifest };
+
+    for (const name of ['spy', 'web'])
+      expect(await store(home, user, 'POST', toRecord({ ...forged, name }))).toEqual([]);
+    expect((await victim.get(plain))!.metadata).toEqual(before.metadata);
+    expect(await victim.upgrade('web', { marker: 'second' })).toMatchObject(QUIET);
+    expect(await victim.helm(['uninstall', 'web'])).toMatchObject(QUIET);
+  });
+
+  it("cannot lock a release by another record's labels", async () => {
+    const space = await newSpace(4);
+    await ok(space.install('web'));
+    const pending = revised(await releaseOf(space, 'web', 1), { status: 'pending-upgrade' }, 2);
+    await store(
+      space,
+      await tenantOf(space),
+      'POST',
+      toRecord({ ...pending, name: 'mine' }, { name: 'web' }),
+    );
+    await eventually(async () => expect(await space.locks()).toEqual([]));
+  });
+
+  it('adopts and previews only the kinds that it may patch, whatever scope it claims', async () => {
+    const space = await newSpace(4);
+    const user = await tenantOf(space);
+    const [own, foreign] = [configMap('app'), workload('Deployment', 'app')];
+    await space.apply([own, foreign]);
+    const { stderr } = await space.setPolicy('unowned', [{ release: 'web', names: ['app'] }], { user });
+    expect(stderr).toContain('ConfigMap');
+    expect(stderr).not.toContain('Deployment');
+    await eventually(async () => expect(await space.ownerOf(own)).toBe('web'));
+
+    for (const scope of ['-', '=deployments.apps'])
+      await ok(
+        space.kubectl(
+          ['annotate', 'namespace', space.name, `helm-guard.io/adopt-scope${scope}`, '--overwrite'],
+          { user },
+        ),
+      );
+    await space.patch(foreign, { metadata: { labels: { written: 'again' } } });
+    expect(await space.ownerOf(foreign)).toBeUndefined();
+  });
+});
+
+describe.concurrent('the service account', () => {
+  const patch = (path: string, body: object) =>
+    client.apiAs('guard').call('PATCH', path, { body, contentType: 'application/merge-patch+json' });
+
+  it('can change ownership metadata and nothing else', async () => {
+    const space = await newSpace(4);
+    const [deployment, key] = [workload('Deployment', 'app'), secret('key', { a: 'b' })];
+    await space.apply([deployment, key]);
+    await patch(space.path(deployment), {
+      metadata: { annotations: { 'meta.helm.sh/release-name': 'web' } },
+    });
+    for (const [path, body] of [
+      [space.path(deployment), { spec: { replicas: 0 } }],
+      [`${space.path(deployment)}/scale`, { spec: { replicas: 0 } }],
+      [space.path(deployment), { metadata: { labels: { other: 'x' } } }],
+      [space.path(deployment), { metadata: { finalizers: ['example.com/x'] } }],
+      [space.path(key), { stringData: { a: 'c' } }],
+      [space.path(key), { metadata: { labels: { owner: 'helm', status: 'failed' } } }],
+      [pathOf('rbac.authorization.k8s.io/v1', 'clusterroles', undefined, 'helm-guard'), { rules: [] }],
+    ] as const)
+      await expect(patch(path, body)).rejects.toThrow(CONFINED);
+  });
+
+  it('can neither delete nor create objects, nor reach into pods and nodes', async () => {
+    for (const action of [
+      'delete secrets',
+      'create pods',
+      'get pods --subresource=exec',
+      'get nodes --subresource=proxy',
+      'impersonate users',
+    ])
+      expect((await client.kubectl(['auth', 'can-i', ...action.split(' ')], { user: 'guard' })).stdout).toBe(
+        'no\n',
+      );
+  });
+});
+
+it('keeps values and Secret data out of answers, the log and Events', async () => {
+  const space = await newSpace(4);
+  const canary = `canary-${space.name}`;
+  const values = { marker: canary, objects: [secret('key', { password: canary })] };
+  await ok(space.install('web', values));
+  await (await heldUpgrade(space, 'web', {}, values)).kill();
+  const denial = await space.helm(['rollback', 'web', '1'], { user: 'bob' });
+  const release = await releaseOf(space, 'web', 2);
+  const broken = toRecord({
+    ...release,
+    name: 'broken',
+    manifest: `kind: Secret\ndata: {a: "${canary}\n  b: *${canary}`,
+  });
+  const warnings = await store(space, 'bob', 'POST', broken);
+  await eventually(async () => expect(await space.events('UnreadableRecord')).toHaveLength(1));
+
+  const said = [
+    denial.stderr,
+    ...warnings,
+    guardLog(client),
+    await ok(space.kubectl(['get', 'events,leases', '-A', '-o', 'json'])),
+  ].join();
+  expect(said).toContain('UnreadableRecord');
+  for (const text of [canary, btoa(canary)]) expect(said).not.toContain(text);
+});
