@@ -1,3 +1,4 @@
+import { request } from 'node:https';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, it } from 'vitest';
 import { health } from '../harness/guard.js';
@@ -80,12 +81,21 @@ it.each([
 });
 
 it('sheds an overload, and recovers from it', async () => {
-  const large = configMap('large', { key: 'x'.repeat(3 * 2 ** 20) });
-  const body = Buffer.from(JSON.stringify(reviewOf('default', large, large)));
-  const answers = await Promise.all(
-    Array.from({ length: 60 }, () => post(body).catch(() => ({ status: 503 }))),
+  const ca = await authorityOf(own.plane.client);
+  const headers = { 'content-type': 'application/json', 'content-length': 4 * 2 ** 20 - 32 * 1024 };
+  // Sixteen bodies that never arrive take up the whole allowance.
+  const unfinished = Array.from({ length: 16 }, () =>
+    request({ host: '127.0.0.1', port: own.guard.port, path: '/validate', method: 'POST', ca, headers }).on(
+      'error',
+      () => undefined,
+    ),
   );
-  expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200, 503]));
+  for (const outgoing of unfinished) outgoing.write('{');
+  await eventually(async () =>
+    expect(await post('{}')).toEqual({ status: 503, text: expect.stringContaining('overloaded') }),
+  );
+  for (const outgoing of unfinished) outgoing.destroy();
+  await eventually(async () => expect((await post('{}')).status).toBe(400));
   expect(await own.guard.metric(/decision="shed"/)).toBeGreaterThan(0);
   expect(await space.upgrade('web')).toMatchObject(QUIET);
 });

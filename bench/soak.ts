@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { program } from 'commander';
+import { pathOf } from '../src/kube/paths.js';
+import type { List } from '../src/kube/client.js';
+import { HOME } from '../test/harness/chart.js';
+import { ControlPlane } from '../test/harness/control-plane.js';
+import { Guard } from '../test/harness/guard.js';
+import { exitOnSignals } from '../test/harness/processes.js';
+import { storm } from '../test/storm/storm.js';
+import { memoryOf, row, table } from './measure.js';
+
+const { minutes } = program
+  .description('Runs the storm for a while, and shows whether memory stays flat and every Lease ends.')
+  .option('--minutes <n>', 'how long', Number, 20)
+  .parse()
+  .opts();
+
+exitOnSignals();
+const plane = await ControlPlane.start({ controllers: false });
+const guard = await Guard.start(plane.client);
+const leases = async () =>
+  (await plane.client.api.call<List<object>>('GET', pathOf('coordination.k8s.io/v1', 'leases', HOME))).items!
+    .length;
+
+table('Soak', 'Minute', 'Rounds', 'Corrupt', 'Reviews', 'MiB, each replica', 'Leases');
+const started = Date.now();
+let [rounds, corrupt] = [0, 0];
+for (let step = 1; step <= 10; step++) {
+  for (; Date.now() - started < step * minutes * 6000; rounds += 10) {
+    const tally = await storm(plane, guard, { rounds: 10, seed: rounds, mode: 'enforce' });
+    corrupt += Object.values(tally).reduce((sum, count) => sum + count, 0);
+  }
+  const memory = guard.replicas.map(({ child }) => memoryOf(child.pid, 'VmRSS').toFixed()).join(', ');
+  row(
+    (step * minutes) / 10,
+    String(rounds),
+    corrupt,
+    String(await guard.metric(/reviews_total/)),
+    memory,
+    await leases(),
+  );
+}
+// A refused uninstall is remembered for up to a minute.
+await sleep(65_000);
+const left = await leases();
+console.log(`\nLeases left a minute later: ${left}`);
+await guard.stop();
+await plane.stop();
+process.exit(left || corrupt ? 1 : 0);
