@@ -324,8 +324,9 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      # RBAC allows no other writes than these and the creation of Events, Leases and the CA Secret.
+      # No wider than RBAC, since the API server spends time on every request that a rule matches.
       - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*/*"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE] }
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE] }
   matchConditions:
     - name: is-helm-guard

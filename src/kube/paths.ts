@@ -14,6 +14,5 @@ export function isPathSegment(name: string): boolean {
   return name.length <= 512 && name !== '.' && name !== '..' && !/[/%]/.test(name);
 }
 
-export const WEBHOOK_CONFIGURATIONS = ['validating', 'mutating'].map((type) =>
-  pathOf('admissionregistration.k8s.io/v1', `${type}webhookconfigurations`),
-);
+export const VALIDATING = pathOf('admissionregistration.k8s.io/v1', 'validatingwebhookconfigurations');
+export const MUTATING = pathOf('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations');

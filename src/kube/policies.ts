@@ -33,6 +33,7 @@ export class Policies {
   readonly #kube: Kube;
   readonly #home?: string;
   #policies = new WeakMap<NamespaceEntry, Policy>();
+  #switchedOff = false;
 
   /** `home` is helm-guard's own namespace, which is exempt. */
   constructor(kube: Kube, home: string | undefined, onInvalid: (error: unknown) => void) {
@@ -55,6 +56,13 @@ export class Policies {
       [this.settings, this.loaded, this.#policies] = [settings, true, new WeakMap()];
       this.onSettings?.();
     };
+  }
+
+  /** Without admission no holder is heard from or fenced, so nothing may be recovered or adopted either. */
+  switchOff(off: boolean): void {
+    if (off === this.#switchedOff) return;
+    [this.#switchedOff, this.#policies] = [off, new WeakMap()];
+    this.onSettings?.();
   }
 
   /** The policy by the cache alone. A namespace that is not in it gets the defaults. */
@@ -81,6 +89,7 @@ export class Policies {
 
   read(metadata: KubeObject['metadata']): Policy {
     const policy = effectivePolicy(readPolicy(metadata, this.settings.defaults).policy, this.settings);
-    return metadata.name === this.#home ? { ...policy, mode: 'off', adopt: 'never' } : policy;
+    const exempt = this.#switchedOff || metadata.name === this.#home;
+    return exempt ? { ...policy, mode: 'off', adopt: 'never' } : policy;
   }
 }

@@ -3,7 +3,7 @@ import type { ClientConfig } from '../certs/bundle.js';
 import type { KubeObject } from '../helm/object.js';
 import { INSTALLATION } from '../policy/settings.js';
 import { FIELD_MANAGER, ignoring, type Kube } from './client.js';
-import { byName, pathOf, WEBHOOK_CONFIGURATIONS } from './paths.js';
+import { byName, MUTATING, pathOf, VALIDATING } from './paths.js';
 import type { WatchTarget } from './watch.js';
 
 export interface WebhookConfiguration extends KubeObject {
@@ -16,9 +16,13 @@ export interface TlsSecret extends KeyPair {
   resourceVersion?: string;
 }
 
+export function configurationTarget(path: string): WatchTarget {
+  return { path, query: { fieldSelector: byName(INSTALLATION) }, metadataOnly: true };
+}
+
 export async function readWebhookConfigurations(kube: Kube): Promise<WebhookConfiguration[]> {
   const found = await Promise.all(
-    WEBHOOK_CONFIGURATIONS.map(async (collection) => {
+    [VALIDATING, MUTATING].map(async (collection) => {
       const path = `${collection}/${INSTALLATION}`;
       const configuration = await kube.find(path);
       return configuration && { ...configuration, path };
@@ -37,13 +41,8 @@ export class TlsStore {
     this.#secrets = pathOf('v1', 'secrets', namespace);
   }
 
-  targets(): WatchTarget[] {
-    const query = { fieldSelector: byName(INSTALLATION) };
-    const configurations = WEBHOOK_CONFIGURATIONS.map((path) => ({ path, query, metadataOnly: true }));
-    return [
-      { path: this.#secrets, query: { labelSelector: 'owner!=helm' }, metadataOnly: true },
-      ...configurations,
-    ];
+  get target(): WatchTarget {
+    return { path: this.#secrets, query: { labelSelector: 'owner!=helm' }, metadataOnly: true };
   }
 
   configurations(): Promise<WebhookConfiguration[]> {

@@ -1,5 +1,13 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
+const GAUGES = {
+  open_operations: 'Releases whose head is pending or uninstalling.',
+  stuck_operations: 'Dead operations whose record had to be left.',
+  cache_age_seconds: 'Time since the stalest cache was known to be current.',
+  certificate_expiry_timestamp_seconds: 'When the served certificate expires.',
+  ready: 'Whether this replica is ready.',
+};
+
 /** No label holds a name, so the number of series is bounded. */
 export class Metrics {
   readonly registry = new Registry();
@@ -23,15 +31,17 @@ export class Metrics {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 1000 });
   }
 
-  /** A gauge that is read when it is scraped. */
-  gauge(name: string, help: string, read: () => number): void {
-    const gauge: Gauge = new Gauge({
-      name: `helm_guard_${name}`,
-      help,
-      registers: [],
-      collect: () => gauge.set(read()),
-    });
-    this.registry.registerMetric(gauge);
+  /** Each gauge is read when it is scraped. */
+  observe(readers: Record<keyof typeof GAUGES, () => number>): void {
+    for (const [name, help] of Object.entries(GAUGES)) {
+      const read = readers[name as keyof typeof GAUGES];
+      const gauge: Gauge = new Gauge({
+        name: `helm_guard_${name}`,
+        help,
+        registers: [this.registry],
+        collect: () => gauge.set(read()),
+      });
+    }
   }
 
   #counter(name: string, help: string, labelNames: string[]): Counter {

@@ -9,7 +9,8 @@ import { Kube, messageOf } from '../kube/client.js';
 import { openCluster, type Cluster } from '../kube/cluster.js';
 import { Connection, type ClusterChoice } from '../kube/connection.js';
 import { Events } from '../kube/events.js';
-import { TlsStore } from '../kube/tls-store.js';
+import { MUTATING, VALIDATING } from '../kube/paths.js';
+import { configurationTarget, TlsStore } from '../kube/tls-store.js';
 import { heartbeatTo } from '../reviews/heartbeat.js';
 import { auditTo } from './audit.js';
 import { Caches } from './caches.js';
@@ -101,32 +102,25 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
   const caches = new Caches(cluster, (error, path) => failed('watch', error, path));
   const renew = (): void => (policies.loaded ? certificates.notice() : undefined);
   policies.onSettings = renew;
-  for (const target of store.targets()) caches.watch(target, { put: renew, remove: renew, retain: renew });
+  for (const target of [store.target, configurationTarget(MUTATING)]) caches.watchPresence(target, renew);
+  caches.watchPresence(configurationTarget(VALIDATING), (present) => {
+    policies.switchOff(!present);
+    renew();
+  });
 
-  metrics.gauge(
-    'open_operations',
-    'Releases whose head is pending or uninstalling.',
-    () => recovery.openCount,
-  );
-  metrics.gauge(
-    'stuck_operations',
-    'Dead operations whose record had to be left.',
-    () => recovery.stuckCount,
-  );
-  metrics.gauge(
-    'cache_age_seconds',
-    'Time since the stalest cache was known to be current.',
-    () => caches.age / 1000,
-  );
-  metrics.gauge('certificate_expiry_timestamp_seconds', 'When the served certificate expires.', () =>
-    certificates.leaf ? validity(certificates.leaf.cert).to / 1000 : 0,
-  );
   const obstacles = (): string[] =>
     [caches.obstacle, certificates.obstacle].filter((text) => text !== undefined);
   const state = (): string[] =>
     stopping.aborted ? ['stopping'] : webhook.app.server.listening ? [] : ['starting'];
   const unready = (): string[] => [...state(), ...obstacles()];
-  metrics.gauge('ready', 'Whether this replica is ready.', () => Number(!unready().length));
+  metrics.observe({
+    open_operations: () => recovery.openCount,
+    stuck_operations: () => recovery.stuckCount,
+    cache_age_seconds: () => caches.age / 1000,
+    certificate_expiry_timestamp_seconds: () =>
+      certificates.leaf ? validity(certificates.leaf.cert).to / 1000 : 0,
+    ready: () => Number(!unready().length),
+  });
   const health = createHealth(unready, metrics);
 
   try {

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { createAuthority, DAY, type KeyPair } from '../../src/certs/authority.js';
 import { probe } from '../../src/kube/dry-runs.js';
-import { pathOf, WEBHOOK_CONFIGURATIONS } from '../../src/kube/paths.js';
+import { pathOf, VALIDATING } from '../../src/kube/paths.js';
 import { HOME } from '../harness/chart.js';
 import { ok } from '../harness/processes.js';
 import { authorityOf, poster } from '../harness/reviews.js';
@@ -77,7 +77,7 @@ it('heals a deleted CA Secret, and loses no admission', async () => {
 });
 
 it('heals a wiped caBundle', async () => {
-  const path = `${WEBHOOK_CONFIGURATIONS[0]}/helm-guard`;
+  const path = `${VALIDATING}/helm-guard`;
   const { api } = own.plane.client;
   const configuration = await api.call<{ webhooks: { clientConfig: { caBundle?: string } }[] }>('GET', path);
   for (const { clientConfig } of configuration.webhooks) delete clientConfig.caBundle;

@@ -45,13 +45,23 @@ it('fails open or closed by namespace while every replica is dead, and catches u
   expect(await own.guard.metric(/recoveries_total/)).toBe(2);
 });
 
-it('is turned off by one line, even where it fails closed', async () => {
-  await own.guard.removeAll();
-  const strict = await Space.create(own.plane.client, 4, { 'on-outage': 'deny' });
+it('is turned off by one line, recovery included, and turned on again by an upgrade', async () => {
+  const { client } = own.plane;
+  const space = await Space.create(client, 4, { 'on-outage': 'deny' });
+  await ok(space.install('web'));
+  await (await heldUpgrade(space)).abandon();
   await ok(kubectl('delete validatingwebhookconfiguration,mutatingwebhookconfiguration helm-guard'));
-  await eventually(() => ok(strict.install('web')));
   expect(await doctor()).toMatchObject({ code: 1, stdout: expect.stringContaining('install the chart') });
-  await ok(own.plane.client.helm(3, ['uninstall', 'helm-guard', '-n', HOME]));
+  await eventually(async () =>
+    expect([await space.locks(), await own.guard.metric(/open_operations/)]).toEqual([[], 0]),
+  );
+  await eventually(() => ok(space.install('other')));
+
+  await own.guard.install({ defaults: { staleAfter: '5s' } }, 3);
+  await own.guard.inEffect();
+  await eventually(async () => expect(await space.statuses('web')).toEqual(['deployed', 'failed']));
+  await own.guard.removeAll();
+  await ok(client.helm(3, ['uninstall', 'helm-guard', '-n', HOME]));
 });
 
 it.each(MAJORS)('is upgraded and uninstalled by Helm %i, and leaves nothing that blocks', async (major) => {

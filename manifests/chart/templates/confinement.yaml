@@ -11,8 +11,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      # RBAC allows no other writes than these and the creation of Events, Leases and the CA Secret.
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*/*"], operations: [UPDATE, CONNECT] }
+      # No wider than RBAC, since the API server spends time on every request that a rule matches.
+      {{- if .Values.adopt.enabled }}
+      - { apiGroups: {{ toJson .Values.adopt.apiGroups }}, apiVersions: ["*"], resources: ["*/*"], operations: [UPDATE, CONNECT] }
+      {{- end }}
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE] }
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE] }
   matchConditions:
     - name: is-helm-guard
