@@ -3,7 +3,7 @@ import { claim, clusterRole, configMap, INVALID, secret, workload } from '../har
 import { ok } from '../harness/processes.js';
 import { Space, type Ref } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { client, eventually, newSpace, QUIET, refused, warned } from './shared.js';
+import { client, eventually, exitsQuietly, newSpace, QUIET, refused, warned } from './shared.js';
 
 const of = (release: string) => ({ labels: { 'app.kubernetes.io/instance': release } });
 
@@ -48,7 +48,7 @@ describe.concurrent.each(MAJORS)('adoption on Helm %i', (major) => {
   it('is off by default, and a plain install then fails by itself', async () => {
     const space = await newSpace(major);
     await space.apply([configMap('web-config', { marker: 'old' }, of('web'))]);
-    expect(await space.install('web')).toMatchObject({ ...QUIET, code: 1 });
+    expect(await space.install('web')).toMatchObject(exitsQuietly(1));
     expect(await space.marker('web')).toBe('old');
   });
 

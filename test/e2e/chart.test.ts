@@ -25,7 +25,10 @@ describe.each(MAJORS)('the chart on Helm %i', (major) => {
     const values = {
       certificates: { source: 'cert-manager' },
       webhook: { hostNetwork: true, port: 9443 },
-      ...{ networkPolicy: on, serviceMonitor: on, prometheusRule: on, dashboard: on },
+      networkPolicy: on,
+      serviceMonitor: on,
+      prometheusRule: on,
+      dashboard: on,
     };
     const text = await ok(template(values, major));
     expect(await ok(template(values, major))).toBe(text);

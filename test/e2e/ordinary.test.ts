@@ -3,9 +3,9 @@ import { Held, heldUpgrade } from '../harness/held.js';
 import { clusterRole, configMap, INVALID, secret, workload } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { MAJORS } from '../harness/tools.js';
-import { eventually, newSpace, QUIET } from './shared.js';
+import { eventually, exitsQuietly, newSpace, QUIET } from './shared.js';
 
-const FAILED_QUIETLY = { ...QUIET, code: 1 };
+const FAILED_QUIETLY = exitsQuietly(1);
 
 describe.concurrent.each(MAJORS)('ordinary Helm %i', (major) => {
   it.each(['secret', 'configmap'])('goes through a whole life (%s driver)', async (driver) => {

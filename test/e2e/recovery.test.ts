@@ -14,7 +14,7 @@ const SHORT = { 'stale-after': '5s' };
 const A_WHILE = 5000;
 const PENDING = ['deployed', 'pending-upgrade'];
 
-async function recovered(space: Space, release: string, reason: RegExp): Promise<void> {
+async function expectRecovered(space: Space, release: string, reason: RegExp): Promise<void> {
   await eventually(async () => expect((await space.statuses(release)).at(-1)).toBe('failed'));
   expect((await space.history(release)).at(-1)).toMatchObject({
     status: 'failed',
@@ -41,7 +41,7 @@ it.concurrent(
     }
     for (const space of spaces) {
       await eventually(async () => expect(await space.statuses('web')).toContain('failed'), 200_000);
-      await recovered(space, 'web', /silent for 2m with nothing left to wait for/);
+      await expectRecovered(space, 'web', /silent for 2m with nothing left to wait for/);
     }
   },
 );
@@ -58,7 +58,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     const before = await payloadOf(space, release, 2);
     await die(pod);
 
-    await recovered(space, release, reason);
+    await expectRecovered(space, release, reason);
     const withoutOutcome = (json: string) => json.replace(/"description":"(\\.|[^"])*","status":"[^"]*"/, '');
     expect(withoutOutcome(await payloadOf(space, release, 2))).toBe(withoutOutcome(before));
     await eventually(async () => expect(await space.events('ReleaseRecovered', release)).toHaveLength(1));
@@ -91,7 +91,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
       await Held.at(space, 'web', 'pre-delete', space.helm(['uninstall', 'web'], { user: pod.user }))
     ).abandon();
     await pod.fail();
-    await recovered(space, 'web', /the uninstall by .* its pod has finished/);
+    await expectRecovered(space, 'web', /the uninstall by .* its pod has finished/);
     expect([await space.marker('web'), await space.statuses('web')]).toEqual([
       'first',
       ['superseded', 'failed'],
@@ -113,7 +113,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     await until('the delete', async () => (await space.get(slow))!.metadata.deletionTimestamp);
     uninstall.child.kill('SIGKILL');
     await pod.remove();
-    await recovered(space, 'web', /its pod is gone/);
+    await expectRecovered(space, 'web', /its pod is gone/);
     expect(await space.get(slow)).toMatchObject({ metadata: { finalizers: ['example.com/slow'] } });
   });
 
@@ -126,7 +126,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     expect(await space.statuses('web')).toEqual(PENDING);
     expect((await space.helm(['rollback', 'web', '1'])).stderr).toContain('a hook is still running');
     await upgrade.endHook();
-    await recovered(space, 'web', /its pod is gone/);
+    await expectRecovered(space, 'web', /its pod is gone/);
   });
 
   it('waits while a rollout advances, and recovers a cancelled job once it stalls', async () => {
@@ -142,7 +142,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
       await sleep(1000);
     }
     expect(await space.statuses('web')).toEqual(PENDING);
-    await recovered(space, 'web', /nothing made progress/);
+    await expectRecovered(space, 'web', /nothing made progress/);
   });
 
   it('does not count an object of unknown readiness as ready', async () => {
@@ -153,14 +153,15 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     const values = { objects: [widget(group, 'gear')] };
     await ok(space.install('web', values));
     await (await heldUpgrade(space, 'web', {}, values)).abandon();
-    await recovered(space, 'web', /nothing made progress/);
+    await expectRecovered(space, 'web', /nothing made progress/);
+    expect(await space.get(values.objects[0]!)).toBeDefined();
   });
 
   it('expires a holder that hangs in a living pod, and lets it finish if nobody took over', async () => {
     const space = await newSpace(major, SHORT);
     const { upgrade } = await upgradeByPod(space);
     await upgrade.freeze();
-    await recovered(space, 'web', /silent for \d+s with nothing left to wait for/);
+    await expectRecovered(space, 'web', /silent for \d+s with nothing left to wait for/);
     expect(await upgrade.thaw()).toMatchObject(QUIET);
     expect([await space.marker('web'), await space.statuses('web')]).toEqual([
       'held',
@@ -182,7 +183,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     await ok(space.install('web'));
     await (await heldUpgrade(space)).abandon();
     await ok(space.kubectl(['label', 'namespace', space.name, 'helm-guard.io/mode-']));
-    await recovered(space, 'web', /an unknown caller/);
+    await expectRecovered(space, 'web', /an unknown caller/);
     expect(await space.upgrade('web')).toMatchObject(QUIET);
   });
 

@@ -22,7 +22,11 @@ export const TAKING_MAJORS = MAJORS.filter((major) =>
 );
 
 /** A Helm command that succeeded, and that helm-guard had nothing to say to. */
-export const QUIET = { code: 0, stderr: expect.not.stringContaining('helm-guard') };
+export const QUIET = exitsQuietly(0);
+
+export function exitsQuietly(code: number) {
+  return { code, stderr: expect.not.stringContaining('helm-guard') };
+}
 
 export function refused(code: string) {
   return { code: 1, stderr: expect.stringContaining(`[helm-guard:${code}]`) };
