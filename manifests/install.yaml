@@ -57,7 +57,10 @@ data:
         "stale-after": "30m"
       },
       "recovery": true,
-      "shutdownDelaySeconds": 5
+      "shutdownDelaySeconds": 5,
+      "trustedNamespaces": [
+        "kube-system"
+      ]
     }
 ---
 # Source: helm-guard/templates/rbac.yaml
@@ -294,7 +297,8 @@ webhooks:
           [object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
           && a.metadata[f].exists(k, k.matches('^helm-guard[.]io/adopt') && [object, oldObject].exists(b,
           b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))
-          && authorizer.group('*').resource('*').namespace(object.metadata.name).check('patch').allowed() == true
+          && authorizer.group('*').resource('*').namespace(has(object.metadata.name) ? object.metadata.name : '')
+          .check('patch').allowed() == true
   - name: scope-tenant.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -310,7 +314,8 @@ webhooks:
           [object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
           && a.metadata[f].exists(k, k.matches('^helm-guard[.]io/adopt') && [object, oldObject].exists(b,
           b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))
-          && authorizer.group('*').resource('*').namespace(object.metadata.name).check('patch').allowed() == false
+          && authorizer.group('*').resource('*').namespace(has(object.metadata.name) ? object.metadata.name : '')
+          .check('patch').allowed() == false
 ---
 # Source: helm-guard/templates/confinement.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -745,6 +750,52 @@ webhooks:
           && ('helm.sh/hook' in o.metadata.annotations || object == null && 'helm-guard.io/adopted-by' in o.metadata.annotations)
           && !('meta.helm.sh/release-namespace' in o.metadata.annotations && has(o.metadata.labels)
           && o.metadata.labels.exists(k, k == 'app.kubernetes.io/managed-by' && o.metadata.labels[k] == 'Helm')))
+  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
+  - name: objects-elsewhere.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
+    rules:
+      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: In, values: ["off"] }
+    objectSelector:
+      matchLabels: { app.kubernetes.io/managed-by: Helm }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
+          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: of-another-namespace
+        expression: >-
+          has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && !(oldObject.metadata.annotations['meta.helm.sh/release-namespace'] in [request.namespace, 'helm-guard'])
   - name: policy.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun

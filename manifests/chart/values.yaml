@@ -41,6 +41,8 @@ webhook:
   healthPort: 8080
   # For EKS with another CNI. Choose free ports too, since the kubelet has 10250.
   hostNetwork: false
+  # Pods elsewhere may not send reviews. API servers, or their tunnels such as Konnectivity, run in these.
+  trustedNamespaces: [kube-system]
 
 certificates:
   # self, cert-manager, or secret (a Secret of yours with tls.crt, tls.key and ca.crt).

@@ -2,8 +2,10 @@ import pLimit from 'p-limit';
 import { describeObject, type Metadata } from '../helm/object.js';
 import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import { messageOf } from '../kube/client.js';
+import { probe } from '../kube/dry-runs.js';
 import { CONCURRENCY } from '../kube/objects.js';
 import { adoptionPatch } from '../mutators/adopt.js';
+import { fieldManagersPatch } from '../mutators/field-managers.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import { parseOwner } from '../policy/rules.js';
 import { readInput, type Input, type InputOptions } from './support/manifest-input.js';
@@ -13,16 +15,30 @@ import { survey, type Surveyed } from './support/survey.js';
 
 type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
 
-/** An object that was annotated by hand, or edited since its adoption, still needs its field managers set. */
+/** An object that policy or a person has annotated still needs its field managers set. */
 function needsPatch(object: Surveyed, release: Owner): boolean {
   const metadata = object.live?.object.metadata;
   if (!metadata || !object.incoming) return false;
-  const managed = metadata.managedFields?.some(
-    ({ manager, subresource }) => !subresource && manager !== 'helm',
-  );
   return (
-    needsAdoption(object) || !isAdoptedBy(metadata, release) || Boolean(managed && object.conflicts.length)
+    needsAdoption(object) ||
+    !isAdoptedBy(metadata, release) ||
+    fieldManagersPatch(object.ref.apiVersion, metadata).length > 0
   );
+}
+
+/** Only the webhook keeps a former owner from deleting what has moved. */
+async function unguardedWarnings(moved: Surveyed[], { cluster }: Input): Promise<string[]> {
+  const givers = new Map(
+    moved.flatMap(({ status, owner }) => (status === 'owned' && owner ? [[ownerKey(owner), owner]] : [])),
+  );
+  const warnings: string[] = [];
+  for (const [name, { namespace }] of givers) {
+    if ((await probe(cluster.kube, namespace).catch(() => undefined)) === 'enforce') continue;
+    warnings.push(
+      `Warning: helm-guard was not found enforcing in namespace ${namespace}. Until it is, an upgrade, rollback or uninstall of ${name} can DELETE or take back the moved objects.`,
+    );
+  }
+  return warnings;
 }
 
 /** Patches each object, and notes on it why that failed, if it did. Gives those that it patched. */
@@ -37,7 +53,10 @@ async function patchAll(
       const owner = ownerOf(metadata);
       if (!sameOwner(owner, object.owner) && !sameOwner(owner, release))
         throw new Error('its owner changed meanwhile');
-      return adoptionPatch(object.ref.apiVersion, metadata, release, object.status === 'owned');
+      return [
+        ...adoptionPatch(metadata, release, object.status === 'owned'),
+        ...fieldManagersPatch(object.ref.apiVersion, metadata),
+      ];
     };
     try {
       if (object.live && (await cluster.objects.amend(object.live, decide, dryRun))) patched.add(object);
@@ -51,6 +70,8 @@ async function patchAll(
 export async function adopt(name: string, chartArgs: string[], options: AdoptOptions): Promise<number> {
   const input = await readInput(name, chartArgs, options);
   const { release } = input;
+  // It is easily appended to a command line that ends in Helm's flags.
+  const dryRun = options.dryRun || chartArgs.some((arg) => arg.startsWith('--dry-run'));
   const givers = (options.from ?? []).map((text) => {
     const giver = parseOwner(text, release.namespace);
     if (!giver) throw new Error(`--from ${text} is not a release: give NAME or NAMESPACE/NAME`);
@@ -68,10 +89,8 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
   if (!refused.length && !failed().length) await withProgress('Rehearsing', patchAll(due, input, true));
   const clear = !refused.length && !failed().length;
   const adopted =
-    clear && !options.dryRun
-      ? await withProgress('Adopting', patchAll(due, input, false))
-      : new Set<Surveyed>();
-  const planned = new Set(clear && options.dryRun ? due : []);
+    clear && !dryRun ? await withProgress('Adopting', patchAll(due, input, false)) : new Set<Surveyed>();
+  const planned = new Set(clear && dryRun ? due : []);
   const mend = mender(objects, input);
   const fix = [...new Set(refused.flatMap((object) => mend({ ...object, leftovers: [], conflicts: [] })))];
 
@@ -84,15 +103,16 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
     printJson({ release, objects: results, fix });
   } else {
     printObjects(objects, undefined, (o) =>
-      adopted.has(o) ? 'adopted' : planned.has(o) ? 'would adopt' : o.status,
+      adopted.has(o) ? ['adopted', release] : [planned.has(o) ? 'would adopt' : o.status, o.owner],
     );
     const obstacles = [...refused, ...failed()].map(({ ref }) => describeObject(ref)).join(', ');
     if (!clear) print(['', `Nothing was changed, because of ${obstacles}.`]);
-    else if (options.dryRun) print(['', `${planned.size} object(s) would be given to ${ownerKey(release)}.`]);
+    else if (dryRun) print(['', `${planned.size} object(s) would be given to ${ownerKey(release)}.`]);
     else print(['', `${adopted.size} object(s) were given to ${ownerKey(release)}.`]);
     if (clear && obstacles) print([`Run this again for ${obstacles}.`]);
     if (fix.length) print(['To mend:', ...fix.map((line) => `  ${line}`)]);
   }
+  print(await unguardedWarnings([...adopted, ...planned], input), process.stderr);
   if (failed().length) return COULD_NOT_RUN;
   return refused.length ? FINDINGS : FINE;
 }

@@ -3,7 +3,7 @@ import { ownerKey } from '../helm/ownership.js';
 import { readInput, type InputOptions } from './support/manifest-input.js';
 import { describeOperation, openOperationsOf } from './support/open-operation.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
-import { mender, needsAdoption, printObjects, toJson } from './support/report.js';
+import { mender, printObjects, stopsHelm, toJson } from './support/report.js';
 import { survey } from './support/survey.js';
 
 export async function check(name: string, chartArgs: string[], options: InputOptions): Promise<number> {
@@ -14,9 +14,8 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
     Promise.all([survey(input), openOperationsOf(name, cluster)]),
   );
   const mend = mender(objects, input);
-  const blocked = objects.filter(
-    (object) => needsAdoption(object) || object.immutable.length || object.conflicts.length,
-  );
+  const blocked = objects.filter(stopsHelm);
+  const undefinedKinds = objects.filter((object) => object.awaitsDefinition).length;
   const unchecked = objects.filter((object) => object.unchecked);
   const operation = open && {
     state: open.verdict.dead ? 'stuck' : 'busy',
@@ -36,12 +35,19 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
     const summary = [
       ...(operation ? [`${ownerKey(release)} is ${operation.state}: ${operation.detail}.`] : []),
       ...(blocked.length ? [`${blocked.length} of ${objects.length} object(s) would stop Helm.`] : []),
+      ...(undefinedKinds
+        ? [`${undefinedKinds} object(s) need a CRD first: from the chart's crds/, or installed beforehand.`]
+        : []),
       ...(unchecked.length
         ? [`${unchecked.length} of ${objects.length} object(s) could not be fully checked.`]
         : []),
     ];
     print(['', ...(summary.length ? summary : [`Nothing stands in the way of ${ownerKey(release)}.`])]);
-    if (fixes.length) print(['To mend:', ...fixes.map((fix) => `  ${fix}`)]);
+    if (fixes.length)
+      print([
+        blocked.length || operation ? 'To mend:' : 'To remove leftovers:',
+        ...fixes.map((fix) => `  ${fix}`),
+      ]);
   }
   if (unchecked.length) return COULD_NOT_RUN;
   return blocked.length || operation ? FINDINGS : FINE;

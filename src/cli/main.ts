@@ -32,6 +32,7 @@ function duration(text: string): number {
 function define(usage: string, summary: string, ...examples: string[]): Command {
   return program
     .command(usage)
+    .showHelpAfterError(usage.includes('helm') ? "Helm's own flags go after --" : false)
     .description(summary)
     .option('--kubeconfig <file>', 'the kubeconfig to use')
     .addOption(new Option('--context <name>', 'the kubeconfig context').env('HELM_KUBECONTEXT'))

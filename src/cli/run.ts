@@ -9,7 +9,7 @@ import { isSet, spell, type Flag } from './support/helm-args.js';
 import { flagsOf, removeScratch, withRereadableFiles } from './support/helm.js';
 import { readInvocation, type Invocation } from './support/invocation.js';
 import { chartSource, readManifest, targetFlags, withHelmTarget } from './support/manifest-input.js';
-import { openOperation } from './support/open-operation.js';
+import { endOperation, openOperation } from './support/open-operation.js';
 import { clusterFlags, connect, type CommonOptions } from './support/options.js';
 import { FINDINGS, print } from './support/output.js';
 import { render } from './support/render.js';
@@ -17,7 +17,6 @@ import { mender, needsAdoption, printObjects } from './support/report.js';
 import { supervise, type Ending } from './support/supervise.js';
 import { survey } from './support/survey.js';
 import { awaitTurn, say } from './support/turn.js';
-import { endOperation } from './unlock.js';
 
 type RunOptions = CommonOptions & { maxWait: number; check: boolean };
 

@@ -7,9 +7,11 @@ import type { Cluster } from '../kube/cluster.js';
 import { CONCURRENCY, isLive } from '../kube/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../operations/caller.js';
+import type { Holder } from '../operations/lock.js';
+import type { Policy } from '../policy/policy.js';
 
 /** Once a release has deployed with an adopted object, that object is an ordinary one. */
-export async function clearAdoptionMarks(
+async function clearAdoptionMarks(
   id: ReleaseId,
   head: Revision,
   user: UserInfo,
@@ -34,15 +36,27 @@ export async function clearAdoptionMarks(
  * Finishes an upgrade's bookkeeping. Helm ignores a failure of its `superseded` write, and does not know
  * of a recovered holder that finished while it was rendering. Either leaves two revisions deployed.
  */
-export async function supersedeOlder(
-  id: ReleaseId,
-  head: Revision,
-  { records }: Cluster,
-): Promise<Revision[]> {
+async function supersedeOlder(id: ReleaseId, head: Revision, { records }: Cluster): Promise<Revision[]> {
   const done: Revision[] = [];
   for (const number of [...(records.index.get(id)?.deployed ?? [])].filter((n) => n < head.revision)) {
     const older = await records.revision(id, number);
     if (older?.status === 'deployed' && (await records.setStatus(id, older, 'superseded'))) done.push(older);
   }
   return done;
+}
+
+/** What follows an operation that has deployed. Gives the revisions that had to be superseded. */
+export async function tidyAfter(
+  id: ReleaseId,
+  holder: Holder,
+  head: Revision,
+  policy: Policy,
+  cluster: Cluster,
+): Promise<Revision[]> {
+  const deployed = head.revision === holder.revision && head.status === 'deployed';
+  if (!holder.caller || !deployed || policy.mode !== 'enforce') return [];
+  if (holder.adopting && cluster.policies.settings.adoption)
+    await clearAdoptionMarks(id, head, holder.caller.user, cluster);
+  const upgraded = holder.operation === 'upgrade' && !holder.from;
+  return upgraded && policy.recover === 'auto' ? supersedeOlder(id, head, cluster) : [];
 }

@@ -10,7 +10,7 @@ import {
 import type { Cluster } from '../kube/cluster.js';
 import { lastSignOf } from '../kube/examiner.js';
 import type { StoredLock } from '../operations/gate.js';
-import type { Verdict } from '../operations/liveness.js';
+import { FORCED, type Verdict } from '../operations/liveness.js';
 import {
   CLEANUP_WINDOW,
   isEmpty,
@@ -19,13 +19,14 @@ import {
   reconcile,
   releaseOf,
   STORE_GRACE,
+  unknownHolder,
 } from '../operations/lock.js';
 import type { Fence, Holder, Lock } from '../operations/lock.js';
 import { epitaph, recover } from '../operations/recover.js';
 import { blockerOf } from '../operations/refusal.js';
 import type { Policy } from '../policy/policy.js';
 import type { Audit } from '../server/audit.js';
-import { clearAdoptionMarks, supersedeOlder } from './aftercare.js';
+import { tidyAfter } from './aftercare.js';
 import { WorkQueue } from './work-queue.js';
 
 const POD_POLL = 2000;
@@ -34,6 +35,8 @@ const MAX_SAMPLE_INTERVAL = 15_000;
 const STUCK_RECHECK = 600_000;
 /** Lets the next command of a pipeline reuse the Lease, and one replica do the tidying. */
 const SETTLE_DELAY = 200;
+
+const RELEASED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
 
 /** What one replica remembers of an open head between looks. */
 interface Watchlist {
@@ -185,12 +188,10 @@ export class Recovery {
     const now = Date.now();
     entry.releasedSeen ??= now;
     if (now - entry.releasedSeen < STORE_GRACE && !entry.stuck) return STORE_GRACE;
-    const verdict: Verdict = {
-      dead: true,
-      cause: head.unlock ? 'forced' : 'stale',
-      reason: 'its lock was released',
-    };
-    await this.markFailed(id, { ...fence, since: head.created, seen: head.written }, head, verdict);
+    const holder = { ...fence, since: head.created, seen: head.written };
+    const { cause } = (await this.#cluster.examiner.examine(id, holder, head, Infinity, true)).verdict;
+    if (cause === 'hook') return POD_POLL;
+    await this.markFailed(id, holder, head, head.unlock ? FORCED : RELEASED);
     return entry.stuck ? STUCK_RECHECK : POD_POLL;
   }
 
@@ -200,33 +201,10 @@ export class Recovery {
     if (head?.unlock && policies.settings.recovery) {
       // Someone changed only the label, but Helm believes the payload.
       const operation = operationOf((await records.contents(id, head))?.status);
-      const attempt = operation && {
-        operation,
-        revision: head.revision,
-        attempt: '',
-        since: head.created,
-        seen: head.written,
-      };
-      if (attempt)
-        await this.markFailed(id, attempt, head, {
-          dead: true,
-          cause: 'forced',
-          reason: 'an unlock was requested',
-        });
+      if (operation) await this.markFailed(id, unknownHolder(head, operation), head, FORCED);
     }
-    if (
-      holder?.caller &&
-      head?.revision === holder.revision &&
-      head.status === 'deployed' &&
-      policy.mode === 'enforce'
-    ) {
-      if (holder.adopting && policies.settings.adoption)
-        await clearAdoptionMarks(id, head, holder.caller.user, this.#cluster);
-      const finishes = holder.operation === 'upgrade' && !holder.from && policy.recover === 'auto';
-      for (const older of finishes ? await supersedeOlder(id, head, this.#cluster) : []) {
-        this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
-      }
-    }
+    for (const older of holder && head ? await tidyAfter(id, holder, head, policy, this.#cluster) : [])
+      this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
     if (isEmpty(lock) || JSON.stringify(lock) !== JSON.stringify(stored.lock)) {
       if (!(await leases.swap(id, stored, lock))) return SETTLE_DELAY;
     }

@@ -93,7 +93,7 @@ export class Sweep {
       // The owner is looked up afresh: it may have been installed since the sweep began.
       adoption = await adopter.decide(ref, resource, metadata, new Owners(records));
       return adoption?.policy.mode === 'enforce'
-        ? adoptionPatch(ref.apiVersion, metadata, adoption.release, adoption.handover)
+        ? adoptionPatch(metadata, adoption.release, adoption.handover)
         : [];
     };
     const changed = await objects.amend(live, decide);

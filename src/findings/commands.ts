@@ -19,6 +19,17 @@ export function helmCommand({ driver, namespace, name }: ReleaseId, verb: string
   return command(...environment, 'helm', verb, name, ...rest, '-n', namespace);
 }
 
+/** Gets past a pending record that stays: a rollback does not look at it, and a first one has no history to lose. */
+export function bypassCommand(id: ReleaseId, revision: number): string {
+  const record = {
+    apiVersion: 'v1',
+    kind: recordKind(id.driver),
+    name: recordName(id.name, 1),
+    namespace: id.namespace,
+  };
+  return revision > 1 ? helmCommand(id, 'rollback') : kubectlCommand('delete', record);
+}
+
 export function kubectlCommand(verb: string, object: ObjectRef, ...rest: string[]): string {
   const scope = object.namespace ? ['-n', object.namespace] : [];
   // The slash keeps a name that starts with a dash from being read as a flag.

@@ -22,6 +22,8 @@ export type Finding =
       refused: Operation;
       revision: number;
       blocker?: Blocker;
+      /** Until when the caller's identity is barred from the release's objects. */
+      until?: number;
     }
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
   | { code: 'ObjectKept'; object: ObjectRef; deleter: Owner; owner?: Owner }

@@ -2,7 +2,14 @@ import { describeObject } from '../helm/object.js';
 import { ownerKey } from '../helm/ownership.js';
 import type { Blocker } from '../operations/lock.js';
 import { formatDuration } from '../policy/duration.js';
-import { adoptCommand, command, helmCommand, kubectlCommand, unlockCommand } from './commands.js';
+import {
+  adoptCommand,
+  bypassCommand,
+  command,
+  helmCommand,
+  kubectlCommand,
+  unlockCommand,
+} from './commands.js';
 import type { Finding } from './finding.js';
 
 // No message may quote Helm's own error texts: Sveltos uninstalls a release when it sees some of them.
@@ -20,9 +27,14 @@ const WRITERS: Writers = {
     `${refused} of ${ownerKey(release)} refused: it is locked by the ${describeBlocker(blocker, now)}${life ? `; ${life}` : ''}.`,
     `Wait and retry. If that operation is dead: ${unlockCommand(release, blocker.revision)}`,
   ],
-  OperationSuperseded: ({ release, refused, revision, blocker }, now) => [
+  OperationSuperseded: ({ release, refused, revision, blocker, until }, now) => [
     `late write to ${ownerKey(release)} refused: the ${refused} of revision ${revision} was overtaken by ${blocker ? `the ${describeBlocker(blocker, now)}` : 'a later operation'}.`,
-    `See what happened, then run your command again if you still mean it: ${helmCommand(release, 'history')}`,
+    ...(until
+      ? [
+          `That Helm may still be running, so your identity is kept from the release's objects for ${formatDuration(until - now)}, or until your next upgrade, rollback or uninstall of it.`,
+        ]
+      : []),
+    `See what happened, then run Helm again if you still mean it: ${helmCommand(release, 'history')}`,
   ],
   OwnershipConflict: ({ claimant, conflicts }) => [
     `release ${ownerKey(claimant)} refused: it would take ${conflicts.length} object(s) from other releases.`,
@@ -37,7 +49,9 @@ const WRITERS: Writers = {
     owner
       ? `${describeObject(object)} was kept: it belongs to release ${ownerKey(owner)}, not to ${ownerKey(deleter)}.`
       : `${describeObject(object)} was kept: it existed before release ${ownerKey(deleter)}, which never deployed with it.`,
-    `To remove it afterwards: ${kubectlCommand('delete', object)}`,
+    owner
+      ? `See: ${kubectlCommand('describe', object)}`
+      : `If you do want it gone: ${kubectlCommand('delete', object)}`,
   ],
   InvalidPolicy: ({ namespace, problems }) => [
     `policy of namespace ${namespace} refused: ${problems.join('. ')}.`,
@@ -73,7 +87,7 @@ const WRITERS: Writers = {
   ReleaseStuck: ({ release, blocker, reason, steward, why }, now) => [
     `the ${describeBlocker(blocker, now)}, is dead: ${reason}. Its record was left ${why}.`,
     steward
-      ? `See: ${helmCommand(release, 'history')}`
+      ? `If ${steward} will not retry: ${bypassCommand(release, blocker.revision)}`
       : `To mark it failed: ${unlockCommand(release, blocker.revision)}`,
   ],
   RevisionSuperseded: ({ release, revision }) => [

@@ -1,6 +1,7 @@
 import { ManifestError, parseManifest, type ManifestObject } from './manifest.js';
 import { groupKind, isMapping, type ObjectRef } from './object.js';
 import { inflate, parsePayload, textOf, UnreadableRecord, type Encoded, type Stamps } from './payload.js';
+import type { Operation } from './record.js';
 
 /** An object as a manifest names it: its namespace may be missing, or set on a cluster-scoped kind. */
 export interface Listed extends ObjectRef {
@@ -65,6 +66,11 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
       throw new UnreadableRecord(`its manifest is invalid at ${error.message}`);
     throw error;
   }
+}
+
+export function hookRunsIn(hook: Hook, operation: Operation): boolean {
+  const event = operation === 'uninstall' ? 'delete' : operation;
+  return hook.events.includes(`pre-${event}`) || hook.events.includes(`post-${event}`);
 }
 
 const indexes = new WeakMap<ObjectRef[], Map<string, ObjectRef>>();

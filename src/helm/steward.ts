@@ -6,6 +6,10 @@ export type Steward = 'Flux' | 'k3s';
 
 const K3S_LABEL = 'helmcharts.helm.cattle.io/configHash';
 
+export function k3sJobOf(release: string): string {
+  return `helm-install-${release}`;
+}
+
 /** k3s uninstalls a release that it finds `failed`, so any one sign of it is enough. */
 export function stewardOf(
   name: string,
@@ -14,6 +18,6 @@ export function stewardOf(
   pod?: string,
 ): Steward | undefined {
   // Kubernetes cuts a generated name's prefix to 58 characters.
-  if (K3S_LABEL in labels || pod?.startsWith(`helm-install-${name}-`.slice(0, 58))) return 'k3s';
+  if (K3S_LABEL in labels || pod?.startsWith(`${k3sJobOf(name)}-`.slice(0, 58))) return 'k3s';
   return contents.fluxLabelled ? 'Flux' : undefined;
 }

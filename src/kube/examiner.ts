@@ -1,8 +1,9 @@
-import type { Contents, Hook } from '../helm/contents.js';
-import { groupKind, lastWritten, type ObjectRef } from '../helm/object.js';
+import { HOOK_ANNOTATION, hookRunsIn, type Contents, type Hook } from '../helm/contents.js';
+import { groupKind, lastWritten, type KubeObject, type ObjectRef } from '../helm/object.js';
+import { isOwnedBy } from '../helm/ownership.js';
 import { attemptOf } from '../helm/payload.js';
-import type { Operation, ReleaseId, Revision } from '../helm/record.js';
-import { stewardOf, type Steward } from '../helm/steward.js';
+import type { ReleaseId, Revision } from '../helm/record.js';
+import { k3sJobOf, stewardOf, type Steward } from '../helm/steward.js';
 import type { PodRef } from '../operations/caller.js';
 import {
   judge,
@@ -13,11 +14,11 @@ import {
   type Verdict,
 } from '../operations/liveness.js';
 import type { Attempt, Holder } from '../operations/lock.js';
-import { canBeUnready, hasFinished, readinessOf, type Workload } from '../operations/readiness.js';
+import { canBeUnready, hasFailed, hasFinished, readinessOf, type Workload } from '../operations/readiness.js';
 import { FULL_ACCESS, type Access } from './access.js';
-import { ignoring, type Kube } from './client.js';
+import { ignoring, METADATA_LIST, type Kube, type List } from './client.js';
 import type { Lookup, Objects } from './objects.js';
-import { pathOf } from './paths.js';
+import { byName, pathOf } from './paths.js';
 import type { Records } from './records.js';
 
 export interface Examination {
@@ -28,18 +29,20 @@ export interface Examination {
 
 interface Sample {
   runningHooks: number;
+  failedHook: boolean;
   unready: number;
   score: number;
   changed: number;
 }
 
-export function hookRunsIn(hook: Hook, operation: Operation): boolean {
-  const event = operation === 'uninstall' ? 'delete' : operation;
-  return hook.events.includes(`pre-${event}`) || hook.events.includes(`post-${event}`);
-}
-
 export function lastSignOf(holder: Holder, head: Revision): number {
   return Math.max(holder.seen, head.written, holder.progress?.at ?? 0);
+}
+
+/** Nobody vouches for an unknown holder's record, so outside its namespace it sees only what is Helm's own. */
+function concerns(id: ReleaseId, { caller }: Holder, { ref, object }: Lookup<ObjectRef>): boolean {
+  if (caller || !object || ref.namespace === id.namespace) return true;
+  return isOwnedBy(object.metadata, id) || HOOK_ANNOTATION in (object.metadata.annotations ?? {});
 }
 
 /** Gathers the evidence for the verdict on a holder. */
@@ -79,16 +82,19 @@ export class Examiner {
     if (pod) evidence.pod = await this.pod(pod).then((found) => podFate(holder, found), ignoring(403));
     const podDied = evidence.pod !== undefined && evidence.pod !== 'alive';
     const deep = sample ?? Date.now() - evidence.lastSign >= shortestSilence(staleAfter);
-    if (head.unlock || !(deep || podDied)) return { verdict: judge(evidence, staleAfter, Date.now()) };
+    const rollsBack = holder.operation === 'rollback';
+    if (head.unlock || !(deep || podDied || rollsBack))
+      return { verdict: judge(evidence, staleAfter, Date.now()) };
 
     const contents = await this.#records.contents(id, head);
     // The record may have been written by another run than the one that the lock names.
     if (contents && attemptOf(head.status, contents.stamps) !== holder.attempt) evidence.pod = undefined;
     const seen = contents
-      ? await this.#sample(holder, contents, deep)
-      : { runningHooks: 0, unready: 1, score: 0, changed: 0 };
+      ? await this.#sample(id, holder, contents, deep)
+      : { runningHooks: 0, failedHook: false, unready: 1, score: 0, changed: 0 };
     const now = Date.now();
     evidence.runningHooks = seen.runningHooks;
+    evidence.rollbackHookFailed = rollsBack && seen.failedHook;
     if (!deep) return { verdict: judge(evidence, staleAfter, now) };
 
     // Only a new high counts, so that a crash loop does not pass for progress.
@@ -102,17 +108,33 @@ export class Examiner {
   /** The controller that this pending record must be left to, if any. */
   async steward(id: ReleaseId, { operation, caller }: Attempt, head: Revision): Promise<Steward | undefined> {
     const opened = operation === 'uninstall' ? undefined : await this.#records.open(id, head);
-    return opened?.contents && stewardOf(id.name, opened.labels, opened.contents, caller?.pod?.name);
+    if (!opened?.contents) return undefined;
+    const steward = stewardOf(id.name, opened.labels, opened.contents, caller?.pod?.name);
+    if (steward) return steward;
+    // An older k3s leaves no label, and after an outage its pod is unknown. Its Job is still there.
+    const call = { query: { fieldSelector: byName(k3sJobOf(id.name)) }, accept: METADATA_LIST };
+    const jobs = await Promise.all(
+      ['kube-system', id.namespace].map((namespace) =>
+        this.#kube
+          .call<List<KubeObject>>('GET', pathOf('batch/v1', 'jobs', namespace), call)
+          .catch(ignoring(403)),
+      ),
+    );
+    return jobs.some((list) => list?.items?.length) ? 'k3s' : undefined;
   }
 
-  async #sample(holder: Holder, contents: Contents, deep: boolean): Promise<Sample> {
+  async #sample(id: ReleaseId, holder: Holder, contents: Contents, deep: boolean): Promise<Sample> {
     const access = this.#accessOf(holder);
     const read = async <T extends ObjectRef>(entries: T[]): Promise<(Lookup<T> & { hidden: boolean })[]> =>
       Promise.all(
         (await this.#objects.lookup(entries, contents.target, true)).map(async (lookup) => {
           const hidden =
             !!lookup.error || (!!lookup.resource && !(await access('get', lookup.resource, lookup.ref)));
-          return { ...lookup, hidden, object: hidden ? undefined : lookup.object };
+          return {
+            ...lookup,
+            hidden,
+            object: hidden || !concerns(id, holder, lookup) ? undefined : lookup.object,
+          };
         }),
       );
     const uninstalls = holder.operation === 'uninstall';
@@ -130,6 +152,10 @@ export class Examiner {
 
     const sample = {
       runningHooks: hooks.filter((hook) => !hasFinished(hook)).length,
+      // Creation times are cut to whole seconds.
+      failedHook: hooks.some(
+        (hook) => hasFailed(hook) && Date.parse(hook.metadata.creationTimestamp ?? '') + 1000 > holder.since,
+      ),
       unready: 0,
       score: 0,
       changed: 0,

@@ -1,16 +1,10 @@
 import type { Metadata } from '../helm/object.js';
 import { ADOPTED_BY, ADOPTED_FROM, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import { ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
-import { handFieldsToHelm } from './field-managers.js';
 import { annotate, diffMetadata, type Patch } from './metadata-patch.js';
 
-/** Gives an object to a release, so that a plain install succeeds on it in place. */
-export function adoptionPatch(
-  apiVersion: string,
-  metadata: Metadata,
-  release: Owner,
-  handover: boolean,
-): Patch {
+/** Gives an object to a release. Its field managers stay until a manifest lists it, as they may still apply it. */
+export function adoptionPatch(metadata: Metadata, release: Owner, handover: boolean): Patch {
   const former = ownerOf(metadata);
   const givenUp = handover && former ? ownerKey(former) : undefined;
   return [
@@ -21,11 +15,6 @@ export function adoptionPatch(
       [ADOPTED_BY]: ownerKey(release),
       ...(sameOwner(former, release) ? {} : { [ADOPTED_FROM]: givenUp }),
     }),
-    {
-      op: 'add',
-      path: '/metadata/managedFields',
-      value: handFieldsToHelm(apiVersion, metadata.managedFields),
-    },
   ];
 }
 

@@ -1,5 +1,7 @@
-import type { FieldSet, ManagedFieldsEntry } from '../helm/object.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { FieldSet, ManagedFieldsEntry, Metadata } from '../helm/object.js';
 import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
+import type { Patch } from './metadata-patch.js';
 
 const OWNERSHIP_FIELDS: FieldSet = {
   'f:metadata': {
@@ -36,4 +38,11 @@ export function handFieldsToHelm(
     { manager: 'helm', operation: 'Apply', apiVersion, fieldsType: 'FieldsV1', fieldsV1 },
     ...entries.filter((entry) => entry.subresource === 'status'),
   ];
+}
+
+export function fieldManagersPatch(apiVersion: string, { managedFields }: Metadata): Patch {
+  const value = handFieldsToHelm(apiVersion, managedFields);
+  return isDeepStrictEqual(value, managedFields)
+    ? []
+    : [{ op: 'add', path: '/metadata/managedFields', value }];
 }

@@ -23,11 +23,9 @@ function count(object: Workload, field: string): number {
   return Number(object.status?.[field]) || 0;
 }
 
-function holds(object: Workload, ...types: string[]): boolean {
+function holds(object: Workload, type: string): boolean {
   const conditions = object.status?.conditions;
-  return (
-    Array.isArray(conditions) && conditions.some((c) => types.includes(c?.type ?? '') && c.status === 'True')
-  );
+  return Array.isArray(conditions) && conditions.some((c) => c?.type === type && c.status === 'True');
 }
 
 function flag(ready: boolean): Readiness {
@@ -51,9 +49,13 @@ function replicated(updatedField: string, readyField: string): (object: Workload
   };
 }
 
+export function hasFailed(object: Workload): boolean {
+  return holds(object, 'Failed') || object.status?.phase === 'Failed';
+}
+
 /** Whether a Job or Pod has run to its end, well or badly. */
 export function hasFinished(object: Workload): boolean {
-  return holds(object, 'Complete', 'Failed') || ['Succeeded', 'Failed'].includes(object.status?.phase ?? '');
+  return hasFailed(object) || holds(object, 'Complete') || object.status?.phase === 'Succeeded';
 }
 
 const READERS: Record<string, (object: Workload) => Readiness> = {

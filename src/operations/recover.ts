@@ -1,7 +1,7 @@
 import type { ReleaseId, Revision } from '../helm/record.js';
 import { describeCaller } from './caller.js';
 import type { LockStore, StoredLock } from './gate.js';
-import type { Verdict } from './liveness.js';
+import { isCertain, type Verdict } from './liveness.js';
 import { displace, FENCE_TTL, type Attempt, type Lock } from './lock.js';
 
 /** What `helm history` shows for a recovered revision. */
@@ -30,7 +30,7 @@ export async function recover(
 ): Promise<void> {
   const released = await locks.swap(id, stored, displace(lock, now + FENCE_TTL, { released: head.uid }));
   if (!released || !(await markFailed())) return;
-  // A dead pod cannot come back, and an unknown holder cannot be recognised.
-  if (verdict.cause === 'pod' || !lock.holder?.caller)
+  // A holder that has ended cannot come back, and an unknown one cannot be recognised.
+  if (isCertain(verdict) || !lock.holder?.caller)
     await locks.swap(id, released, { ...lock, holder: undefined });
 }

@@ -1,4 +1,5 @@
 import type { Metadata, StringMap } from '../helm/object.js';
+import { ADOPTED_BY, ADOPTED_FROM } from '../helm/ownership.js';
 import { parseDuration } from './duration.js';
 import { parseRules, RuleError, type Rule } from './rules.js';
 
@@ -16,6 +17,9 @@ const CHOICES = {
 type Choice<Label extends keyof typeof CHOICES> = (typeof CHOICES)[Label][number];
 export type Mode = Choice<'mode'>;
 
+const LABELS = [...Object.keys(CHOICES), 'stale-after'].map((label) => PREFIX + label);
+/** A Namespace can be adopted too. */
+const ANNOTATIONS = [RULES_ANNOTATION, SCOPE_ANNOTATION, ADOPTED_BY, ADOPTED_FROM];
 const MIN_STALE_AFTER = 5000;
 
 export interface Policy {
@@ -58,9 +62,8 @@ function readLabels(labels: StringMap, defaults: Policy, problems: Problem[]): P
   if (staleKey in labels && staleAfter < MIN_STALE_AFTER)
     report(staleKey, 'a duration from 5s, such as 90s or 1h30m');
 
-  const known = [...Object.keys(CHOICES).map((label) => PREFIX + label), staleKey];
   for (const key of Object.keys(labels)) {
-    if (key.startsWith(PREFIX) && !known.includes(key)) report(key, `the labels ${known.join(', ')}`);
+    if (key.startsWith(PREFIX) && !LABELS.includes(key)) report(key, `the labels ${LABELS.join(', ')}`);
   }
   return {
     mode: choose('mode') ?? defaults.mode,
@@ -78,10 +81,12 @@ export function readPolicy(namespace: Metadata, defaults: Policy): { policy: Pol
   const policy = readLabels(namespace.labels ?? {}, defaults, problems);
   const annotations = namespace.annotations ?? {};
   policy.scope = annotations[SCOPE_ANNOTATION]?.split(',');
-  for (const label of [...Object.keys(CHOICES), 'stale-after']) {
-    const key = PREFIX + label;
-    if (key in annotations)
-      problems.push({ key, message: `${key} is a label, and has no effect as an annotation` });
+  for (const key of Object.keys(annotations)) {
+    if (!key.startsWith(PREFIX) || ANNOTATIONS.includes(key)) continue;
+    const hint = LABELS.includes(key)
+      ? 'is a label, and has no effect as an annotation'
+      : `is not valid; allowed: ${RULES_ANNOTATION}`;
+    problems.push({ key, message: `${key} ${hint}` });
   }
   try {
     policy.rules = parseRules(annotations[RULES_ANNOTATION] ?? '', namespace.name ?? '');

@@ -118,7 +118,7 @@ export function matchesGlob(glob: string, name: string): boolean {
   return g === glob.length;
 }
 
-export function namesKind(rule: Rule, ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
+export function namesKind(rule: Pick<Rule, 'kinds'>, ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
   return [ref.kind, groupKind(ref)].some((kind) => rule.kinds?.includes(kind.toLowerCase()));
 }
 

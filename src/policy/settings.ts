@@ -13,6 +13,8 @@ export interface Settings {
   clusterRules: Rule[];
   certificates: { source: 'self' | 'secret' | 'cert-manager'; secretName: string };
   shutdownDelay: number;
+  /** Where pods may send reviews from. */
+  trustedNamespaces: string[];
 }
 
 interface Stored {
@@ -22,6 +24,7 @@ interface Stored {
   clusterRules?: unknown;
   certificates?: Settings['certificates'];
   shutdownDelaySeconds?: number;
+  trustedNamespaces?: string[];
 }
 
 export function parseSettings(data: StringMap | undefined): Settings {
@@ -36,6 +39,7 @@ export function parseSettings(data: StringMap | undefined): Settings {
     clusterRules: readRules(stored.clusterRules ?? []),
     certificates: stored.certificates ?? { source: 'self', secretName: '' },
     shutdownDelay: (stored.shutdownDelaySeconds ?? 0) * 1000,
+    trustedNamespaces: stored.trustedNamespaces ?? [],
   };
 }
 

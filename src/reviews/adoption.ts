@@ -1,4 +1,4 @@
-import { isAdoptedBy, ownerOf, sameOwner } from '../helm/ownership.js';
+import { ownerOf, sameOwner } from '../helm/ownership.js';
 import { Owners } from '../kube/owners.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import type { Context } from './context.js';
@@ -14,16 +14,9 @@ export async function reviewAdoption(review: Review, context: Context): Promise<
   // Helm's own creates belong to the release that sends them, whatever their labels say.
   if (!old && owner && !isByHand(review) && context.leases.cachedFor(owner).length) return CLEAN;
 
-  const owners = new Owners(context.records);
-  const adoption = await context.adopter.decide(ref, kind, metadata, owners);
-  if (adoption) {
-    const { release, handover, policy } = adoption;
-    const patch = adoptionPatch(ref.apiVersion, metadata, release, handover);
-    return { findings: [{ code: 'ObjectAdopted', object: ref, release }], mode: policy.mode, patch };
-  }
-  // An edit between adoption and install brings a field manager back, which Helm 4 would conflict with.
-  if (!owner || !isAdoptedBy(metadata, owner) || (await owners.holds(owner, ref)) !== 'orphaned')
-    return CLEAN;
-  const { mode } = await context.policies.of(ref.namespace ?? owner.namespace);
-  return { findings: [], mode, patch: adoptionPatch(ref.apiVersion, metadata, owner, false) };
+  const adoption = await context.adopter.decide(ref, kind, metadata, new Owners(context.records));
+  if (!adoption) return CLEAN;
+  const { release, handover, policy } = adoption;
+  const patch = adoptionPatch(metadata, release, handover);
+  return { findings: [{ code: 'ObjectAdopted', object: ref, release }], mode: policy.mode, patch };
 }

@@ -1,8 +1,8 @@
-import { findListed, HOOK_ANNOTATION, type Contents, type Hook } from '../helm/contents.js';
-import { hookRunsIn } from '../kube/examiner.js';
+import { findListed, HOOK_ANNOTATION, hookRunsIn, type Contents, type Hook } from '../helm/contents.js';
+import { accessOf } from '../kube/access.js';
 import { callerOf } from '../operations/caller.js';
-import { fenceOn } from '../operations/lock.js';
-import { refusalOn } from '../operations/refusal.js';
+import { fenceOn, phaseOf } from '../operations/lock.js';
+import { blockerOf, refusalOn } from '../operations/refusal.js';
 import { actingOn, barrier } from '../validators/object-removal.js';
 import type { Context } from './context.js';
 import { stop } from './object-delete.js';
@@ -12,6 +12,36 @@ function hookIn(contents: Contents | undefined, { ref, object }: Review): Hook |
   const { generateName } = object.metadata;
   if (generateName) return contents?.hooks.find((hook) => hook.generateName === generateName);
   return contents && findListed(contents.hooks, contents.target, ref);
+}
+
+/** An uninstall deletes a hook's last run before it writes any record, and another operation may be using it. */
+async function reviewHookInUse(review: Review, callerId: string, context: Context): Promise<Outcome> {
+  const { leases, records, policies, examiner, kube } = context;
+  const events = review.object.metadata.annotations?.[HOOK_ANNOTATION]?.toLowerCase() ?? '';
+  for (const {
+    id,
+    lock: { holder },
+  } of leases.mirror.values()) {
+    if (!holder?.caller || holder.caller.id === callerId || !events.includes(holder.operation)) continue;
+    const head = await records.head(id, holder.revision);
+    if (
+      !head ||
+      phaseOf(holder, head, Date.now()) !== 'open' ||
+      !hookIn(await records.contents(id, head), review)
+    )
+      continue;
+    // A hand-made record must not shield objects that are beyond its author's reach.
+    if (!(await accessOf(kube, holder.caller.user)('delete', review.kind, review.ref))) continue;
+    const { mode, staleAfter } = policies.cached(id.namespace);
+    const { verdict } = await examiner.examine(id, holder, head, staleAfter);
+    if (verdict.dead) continue;
+    const blocker = blockerOf(holder);
+    return {
+      mode,
+      findings: [{ code: 'ReleaseBusy', release: id, refused: 'uninstall', blocker, life: verdict.reason }],
+    };
+  }
+  return CLEAN;
 }
 
 /** A hook's create or delete. Hooks carry no ownership metadata, so the caller's locks say whose it is. */
@@ -35,7 +65,9 @@ export async function reviewHook(review: Review, context: Context): Promise<Outc
     );
     const acting = actingOn(lock, callerId, now);
     if (!hook || (acting && hookRunsIn(hook, acting.operation))) continue;
-    if (!refusal || hookRunsIn(hook, 'uninstall')) return stop(finding, stored, review, context);
+    // A displaced Helm runs no tests, so those come from a person with the same identity.
+    const barred = refusal ? hookRunsIn(hook, 'uninstall') : hook.events.some((event) => event !== 'test');
+    if (barred) return stop(finding, stored, review, context);
   }
-  return CLEAN;
+  return deletes && review.operation === 'DELETE' ? reviewHookInUse(review, callerId, context) : CLEAN;
 }

@@ -1,14 +1,16 @@
 import pLimit from 'p-limit';
 import type { Conflict, Finding } from '../findings/finding.js';
-import type { Contents, Listed } from '../helm/contents.js';
+import { lists, type Contents, type Listed } from '../helm/contents.js';
 import type { Metadata } from '../helm/object.js';
 import { isAdoptedBy, isOwnedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
+import type { ReleaseId, Revision } from '../helm/record.js';
 import { accessOf } from '../kube/access.js';
 import type { Cluster } from '../kube/cluster.js';
 import type { Kind } from '../kube/discovery.js';
 import { CONCURRENCY, isLive, type Live } from '../kube/objects.js';
 import { Owners } from '../kube/owners.js';
 import { markPatch } from '../mutators/adopt.js';
+import { fieldManagersPatch } from '../mutators/field-managers.js';
 import type { UserInfo } from '../operations/caller.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
 import { isTheft } from '../validators/object-takeover.js';
@@ -18,8 +20,8 @@ export interface Inspection {
   findings: Finding[];
   /** Some objects existed before the release. */
   adopting: boolean;
-  /** Marks the objects that Helm is about to take, once the revision has been admitted. */
-  mark: () => Promise<unknown>;
+  /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
+  prepare: () => Promise<unknown>;
 }
 
 /** The conflict in a release writing this object, unless policy declares the handover. */
@@ -47,20 +49,22 @@ async function leftovers(live: Live & { entry: Listed }, { objects }: Cluster): 
 }
 
 export async function inspectManifest(
-  name: string,
+  id: ReleaseId,
+  { revision, status }: Revision,
   contents: Contents,
   user: UserInfo,
   cluster: Cluster,
 ): Promise<Inspection> {
-  const claimant = { namespace: contents.target, name };
+  const claimant = { namespace: contents.target, name: id.name };
   const access = accessOf(cluster.kube, user);
   const owners = new Owners(cluster.records);
   const limit = pLimit(CONCURRENCY);
 
   const existing = (await cluster.objects.lookup(contents.objects, contents.target)).filter(isLive);
-  const foreign = existing.filter(
-    ({ object: { metadata } }) => !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant),
-  );
+  const isIncoming = ({ object: { metadata } }: Live): boolean =>
+    !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
+  // Whatever a first install finds existed before the release, even if it already bears the release's name.
+  const foreign = revision === 1 && status === 'pending-install' ? existing : existing.filter(isIncoming);
   // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
   const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
   const taken = foreign.filter((_, index) => readable[index]);
@@ -68,14 +72,22 @@ export async function inspectManifest(
   const conflicts = (await limit.map(taken, (live) => conflictOver(live, claimant, owners, cluster))).filter(
     (c) => !!c,
   );
+  const { records } = cluster;
+  const deployed = taken.length ? await records.contents(id, records.index.lastDeployed(id)) : undefined;
+  const fresh = taken.filter(
+    ({ ref, object }) => !lists(deployed, ref) && !object.metadata.deletionTimestamp,
+  );
   const findings: Finding[] = conflicts.length
     ? [{ code: 'OwnershipConflict', claimant, conflicts }]
-    : (await limit.map(taken, (live) => leftovers(live, cluster))).flat();
+    : (await limit.map(fresh.filter(isIncoming), (live) => leftovers(live, cluster))).flat();
 
-  const mark = async (live: Live): Promise<void> => {
-    if (isAdoptedBy(live.object.metadata, claimant) || !(await access('patch', live.resource, live.ref)))
-      return;
-    await cluster.objects.amend(live, (metadata) => markPatch(metadata, claimant));
+  const prepare = async (live: Live): Promise<void> => {
+    if (!(await access('patch', live.resource, live.ref))) return;
+    await cluster.objects.amend(live, (metadata) =>
+      isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant)
+        ? fieldManagersPatch(live.ref.apiVersion, metadata)
+        : markPatch(metadata, claimant),
+    );
   };
-  return { findings, adopting: taken.length > 0, mark: () => limit.map(taken, mark) };
+  return { findings, adopting: taken.length > 0, prepare: () => limit.map(fresh, prepare) };
 }

@@ -6,6 +6,7 @@ import { resourceName, type Resource } from '../kube/discovery.js';
 import { Owners } from '../kube/owners.js';
 import { annotate } from '../mutators/metadata-patch.js';
 import { adoptionSignature, SCOPE_ANNOTATION, type Policy } from '../policy/policy.js';
+import { namesKind } from '../policy/rules.js';
 import { judgePolicy } from '../validators/namespace-policy.js';
 import type { Context } from './context.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
@@ -52,6 +53,15 @@ async function preview(review: Review, policy: Policy, context: Context): Promis
   return complete ? shown : [...shown, 'this preview is incomplete: not every kind could be listed in time.'];
 }
 
+/** A plural or short name is no error, since it could be a kind whose CRD comes later. */
+async function unknownKinds({ rules }: Policy, { discovery }: Context): Promise<string[]> {
+  const named = [...new Set(rules.flatMap((rule) => rule.kinds ?? []))];
+  const installed = named.length ? await discovery.stored() : [];
+  return named
+    .filter((kind) => !installed.some((resource) => namesKind({ kinds: [kind] }, resource)))
+    .map((kind) => `no installed kind is called ${kind}; write kinds as manifests do, such as ConfigMap.`);
+}
+
 /** Refuses bad policy in every mode, and previews what good policy will adopt. */
 export async function reviewNamespace(review: Review, context: Context): Promise<Outcome> {
   const invalid = judgePolicy(review.object.metadata, review.old?.metadata);
@@ -60,6 +70,7 @@ export async function reviewNamespace(review: Review, context: Context): Promise
   if (!changesAdoption(review) || policy.mode === 'off') return CLEAN;
   const idle = policy.rules.length ? ['these rules adopt nothing while helm-guard.io/adopt is never.'] : [];
   const lines = policy.adopt === 'never' ? idle : review.old ? await preview(review, policy, context) : [];
+  lines.push(...(await unknownKinds(policy, context)));
   return { findings: lines.map((text): Finding => ({ code: 'AdoptionPreview', text })), mode: 'enforce' };
 }
 

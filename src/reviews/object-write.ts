@@ -4,7 +4,7 @@ import { ownerOfLock } from '../kube/leases.js';
 import { Owners } from '../kube/owners.js';
 import { callerOf } from '../operations/caller.js';
 import { fenceOn } from '../operations/lock.js';
-import { superseded } from '../validators/late-writer.js';
+import { fenced } from '../validators/late-writer.js';
 import { actingOn } from '../validators/object-removal.js';
 import type { Context } from './context.js';
 import { conflictOver } from './manifest.js';
@@ -18,7 +18,7 @@ async function reviewFence(callerId: string, owner: Owner, context: Context): Pr
     const { lock } = await context.leases.read(id);
     const fence = fenceOn(lock, callerId, Date.now());
     if (fence)
-      return { findings: [superseded(id, fence, lock)], mode: context.policies.cached(id.namespace).mode };
+      return { findings: [fenced(id, fence, lock)], mode: context.policies.cached(id.namespace).mode };
   }
   return CLEAN;
 }
@@ -48,9 +48,9 @@ async function operationBehind(
 
 async function reviewOwnerChange(review: Review, claimant: Owner, context: Context): Promise<Outcome> {
   const { id: callerId } = callerOf(review.user);
-  const fenced = await reviewFence(callerId, claimant, context);
-  const namespace = fenced === CLEAN ? await operationBehind(callerId, claimant, context) : undefined;
-  if (!namespace || !review.old) return fenced;
+  const barred = await reviewFence(callerId, claimant, context);
+  const namespace = barred === CLEAN ? await operationBehind(callerId, claimant, context) : undefined;
+  if (!namespace || !review.old) return barred;
   const live = { ref: review.ref, resource: review.kind, object: review.old };
   const conflict = await conflictOver(live, claimant, new Owners(context.records), context);
   if (!conflict) return CLEAN;

@@ -13,7 +13,7 @@ import type { Policy } from '../policy/policy.js';
 import type { RecordWrite } from '../validators/record-write.js';
 import type { Context } from './context.js';
 import { inspectManifest } from './manifest.js';
-import type { Outcome, Review } from './review.js';
+import { isFromStorageDriver, type Outcome, type Review } from './review.js';
 
 interface Subject {
   review: Review;
@@ -25,14 +25,12 @@ interface Subject {
 const NO_STAMPS: Stamps = { lastDeployed: '', deleted: '' };
 
 function baseWrite({ review, id, record }: Subject): Omit<RecordWrite, 'verb'> {
-  const { fieldManager, propagationPolicy } = review.options;
-  const byHand = Boolean(fieldManager ?? propagationPolicy);
   return {
     release: id,
     revision: record.revision,
     status: record.status,
     caller: callerOf(review.user),
-    byHand,
+    byHand: !isFromStorageDriver(review),
   };
 }
 
@@ -89,7 +87,7 @@ async function reviewCreate(subject: Subject, context: Context): Promise<Finding
   const restored = record.revision < (context.records.cachedHead(id)?.revision ?? 0);
   const [inspection, containers] = await Promise.all([
     contents && !restored
-      ? inspectManifest(id.name, contents, review.user, context).catch(partly)
+      ? inspectManifest(id, record, contents, review.user, context).catch(partly)
       : undefined,
     containersOf(base.caller, context),
   ]);
@@ -111,7 +109,7 @@ async function reviewCreate(subject: Subject, context: Context): Promise<Finding
   if (enforce && !conflicted && !review.dryRun) {
     const { dead } = passage;
     if (dead) await context.recovery.markFailed(id, dead.holder, dead.head, dead.verdict).catch(partly);
-    if (passage.acquired && context.policies.settings.adoption) await inspection?.mark().catch(partly);
+    if (passage.acquired && context.policies.settings.adoption) await inspection?.prepare().catch(partly);
   }
   return [...(inspection?.findings ?? []), ...findings, ...storm(subject, context)];
 }

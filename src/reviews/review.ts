@@ -98,3 +98,8 @@ export function parseReview(body: unknown): Review {
 export function isByHand({ options: { fieldManager } }: Review): boolean {
   return fieldManager !== undefined && (fieldManager.startsWith('kubectl') || fieldManager === 'helm-guard');
 }
+
+/** Records allow a sharper test: Helm's storage names no field manager and no propagation policy. */
+export function isFromStorageDriver({ options }: Review): boolean {
+  return !options.fieldManager && !options.propagationPolicy;
+}

@@ -15,10 +15,16 @@ export interface AdmissionResponse {
 /** The API server cuts every warning short once they pass 4,096 characters together. */
 const MAX_WARNINGS = 30;
 
-/** A finding as the client and the audit trail read it. Outside `enforce`, it says that nothing was done. */
+/** A finding as the client and the audit trail read it. Outside `enforce`, it says that it had no effect. */
 export function linesIn(mode: Outcome['mode'], finding: Finding, now: number): string[] {
-  const withheld = mode !== 'enforce' && (refuses(finding) || finding.code === 'ObjectAdopted');
-  return linesOf(finding, now, withheld ? `(${mode} mode, so nothing was done; enforce would say) ` : '');
+  const outcome = refuses(finding)
+    ? 'the request went ahead'
+    : finding.code === 'ObjectAdopted' && 'nothing was done';
+  return linesOf(
+    finding,
+    now,
+    outcome && mode !== 'enforce' ? `(${mode} mode, so ${outcome}; enforce would say) ` : '',
+  );
 }
 
 /** The one place where findings and a mode become an answer. */

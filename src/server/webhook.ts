@@ -1,18 +1,15 @@
 import type { Server } from 'node:https';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
 import { messageOf } from '../kube/client.js';
+import { Peers } from '../kube/peers.js';
 import type { Context } from '../reviews/context.js';
 import { CLEAN, MalformedReview, parseReview, type Outcome, type Review } from '../reviews/review.js';
 import { REVIEWERS } from '../reviews/route.js';
 import type { Audit } from './audit.js';
+import { createDoor, MAX_BODY } from './door.js';
 import type { Metrics } from './metrics.js';
 import { respond } from './respond.js';
 
-/** An update carries two copies of an object, and the API server accepts 3 MiB for one. */
-const MAX_BODY = 7 * 2 ** 20;
-/** Each review that is under way counts as its body plus this much. */
-const REVIEW_OVERHEAD = 32 * 1024;
-const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
 /** The share of the API server's timeout after which we answer by the outage policy. */
 const DEADLINE_SHARE = 0.8;
 
@@ -63,7 +60,6 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
     return503OnClosing: false,
   });
   let draining = false;
-  let inFlight = 0;
 
   // Fastify's own parser would refuse a `__proto__` key, which a user's ConfigMap may hold.
   app.removeAllContentTypeParsers();
@@ -79,17 +75,10 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
       .code(error instanceof MalformedReview ? 400 : (error.statusCode ?? 500))
       .send({ error: error.message }),
   );
-  app.addHook('onRequest', (request, reply, done) => {
-    const cost = REVIEW_OVERHEAD + Math.min(Number(request.headers['content-length'] ?? MAX_BODY), MAX_BODY);
-    if (inFlight + cost <= MAX_BYTES_IN_FLIGHT) {
-      inFlight += cost;
-      reply.raw.once('close', () => (inFlight -= cost));
-      return done();
-    }
-    // An error makes the API server apply the webhook's failure policy, which is the outage policy.
-    metrics.reviews.inc({ webhook: 'any', decision: 'shed' });
-    void reply.code(503).send({ error: 'helm-guard is overloaded' });
-  });
+  app.addHook(
+    'onRequest',
+    createDoor(new Peers(context.kube), () => context.policies.settings, metrics),
+  );
 
   for (const [webhook, reviewer] of Object.entries(REVIEWERS)) {
     const latency = metrics.latency.labels(webhook);

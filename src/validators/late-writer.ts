@@ -11,9 +11,14 @@ export function superseded(
   release: ReleaseId,
   late: Pick<Attempt, 'operation' | 'revision'>,
   lock: Lock,
-): Finding {
+): Extract<Finding, { code: 'OperationSuperseded' }> {
   const blocker = lock.holder && blockerOf(lock.holder);
   return { code: 'OperationSuperseded', release, refused: late.operation, revision: late.revision, blocker };
+}
+
+/** For a write that only its caller's identity ties to the fence, and that may be a person's. */
+export function fenced(release: ReleaseId, fence: Fence, lock: Lock): Finding {
+  return { ...superseded(release, fence, lock), until: fence.until };
 }
 
 /** The finding that a remembered refusal repeats. */

@@ -4,7 +4,7 @@ import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.j
 import type { ReleaseId } from '../helm/record.js';
 import { fenceOn, type Attempt, type Lock } from '../operations/lock.js';
 import { refusalOn } from '../operations/refusal.js';
-import { repeat, superseded } from './late-writer.js';
+import { fenced, repeat } from './late-writer.js';
 
 /** How a caller and one object stand towards one release whose lock mentions the caller. */
 export interface Involvement {
@@ -34,7 +34,7 @@ export function barrier(id: ReleaseId, lock: Lock, callerId: string, now: number
   const refusal = refusalOn(lock, callerId, now);
   if (refusal) return repeat(id, refusal, lock);
   const fence = fenceOn(lock, callerId, now);
-  return fence && superseded(id, fence, lock);
+  return fence && fenced(id, fence, lock);
 }
 
 /** Rules on a delete. `'owner'` means that the owner itself removes the object, which settles it. */

@@ -1,6 +1,7 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import type { Operation } from '../helm/record.js';
+import { isCertain } from '../operations/liveness.js';
 import {
   acquire,
   displace,
@@ -100,5 +101,5 @@ export function begin(write: Start, operation: Operation, situation: Situation):
     return take(displace(lock, now + SHORT_FENCE_TTL), verdict.dead ? undefined : warning);
   }
   if (!verdict.dead) return busy(write, operation, holder, situation);
-  return take(verdict.cause === 'pod' ? lock : displace(lock, now + FENCE_TTL));
+  return take(isCertain(verdict) ? lock : displace(lock, now + FENCE_TTL));
 }

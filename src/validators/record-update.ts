@@ -1,6 +1,7 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf } from '../helm/record.js';
+import { isCertain } from '../operations/liveness.js';
 import {
   CLEANUP_WINDOW,
   displace,
@@ -71,7 +72,7 @@ export function takeOver(
   const warning: Finding = { code: 'OperationTakenOver', release, blocker: blockerOf(holder) };
   return {
     lock:
-      verdict.cause === 'pod' || !holder.caller
+      isCertain(verdict) || !holder.caller
         ? { ...lock, holder: undefined }
         : displace(lock, now + FENCE_TTL, { released: head?.uid, recordGone }),
     finding: verdict.dead ? undefined : warning,

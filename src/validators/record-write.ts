@@ -11,7 +11,7 @@ interface Write {
   /** The status that is written, or that a deleted record had. */
   status: string;
   caller: Caller;
-  /** Sent by kubectl or the like. Helm's storage names no field manager and no propagation policy. */
+  /** Sent by kubectl or the like, and not by Helm's storage. */
   byHand: boolean;
   /** What the lock should know if this write takes it. */
   details?: Pick<Holder, 'containers' | 'adopting'> & { target?: string };

@@ -100,6 +100,17 @@ describe.concurrent.each(MAJORS)('adoption on Helm %i', (major) => {
     expect(await space.marker('web')).toBe('first');
   });
 
+  it('lets its applier go on with an object that no manifest lists', async () => {
+    const space = await newSpace(major);
+    const version = (data: Record<string, string>) => configMap('extra', data, of('web'));
+    await space.apply([version({ a: '1', b: '1' })], '--server-side');
+    await ok(space.setPolicy('unowned'));
+    await adopted(space, [version({})], 'web');
+    await ok(space.install('web'));
+    await space.apply([version({ a: '2' })], '--server-side');
+    expect((await space.get(version({})))!.data).toEqual({ a: '2' });
+  });
+
   it('leaves what others manage, and claims that no rule names by kind', async () => {
     const space = await newSpace(major);
     const { uid } = (await space.create(secret('parent', {}))).metadata;

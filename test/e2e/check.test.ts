@@ -97,7 +97,33 @@ describe.concurrent.each(MAJORS)('check and adopt on Helm %i', (major) => {
   });
 });
 
+describe.concurrent('adopt', () => {
+  it.each([
+    ['enforce', /^$/],
+    ['warn', /not found enforcing.*can DELETE/],
+  ])('says whether a move is safe in %s mode', async (mode, said) => {
+    const space = await newSpace(4, { mode });
+    await ok(space.install('other', { objects: [configMap('theirs')] }));
+    expect((await adopt(space, [configMap('theirs')], '--from', 'other')).stderr).toMatch(said);
+  });
+
+  it("honours --dry-run among Helm's flags", async () => {
+    const space = await newSpace(4);
+    await space.create(configMap('web-config'));
+    expect(await ok(space.cli(['adopt', 'web', CHART, '--', '--dry-run']))).toContain('would adopt');
+    expect(await space.ownerOf(configMap('web-config'))).toBeUndefined();
+  });
+});
+
 describe.concurrent("check's input", () => {
+  it.each([
+    ['policy/v1beta1', 'PodDisruptionBudget'],
+    ['v1', 'Configmap'],
+  ])('is stopped by %s %s', async (apiVersion, kind) => {
+    const found = await check(await newSpace(4), [{ apiVersion, kind, metadata: { name: 'a' } }]);
+    expect(found).toMatchObject({ code: 1, objects: [{ unserved: true }] });
+  });
+
   const clean = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: plain\n';
 
   it('reads a manifest as people have it', async () => {

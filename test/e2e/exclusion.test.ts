@@ -58,6 +58,25 @@ describe.concurrent.each(MAJORS)('one operation per release, on Helm %i', (major
     expect(await upgrade.finish()).toMatchObject(QUIET);
   });
 
+  it('keeps a running hook that an uninstall would use too', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web'));
+    const upgrade = await heldUpgrade(space, 'web', {}, { hooks: ['pre-upgrade,pre-delete'] });
+    expect(await space.helm(['uninstall', 'web'], bob)).toMatchObject(refused('ReleaseBusy'));
+    expect(await space.get(hookJob('web', 'pre-upgrade'))).toBeDefined();
+    expect(await upgrade.finish()).toMatchObject(QUIET);
+  });
+
+  it("keeps a refused uninstall from the release's objects in a namespace that is off", async () => {
+    const [space, off] = [await newSpace(major), await newSpace(major, { mode: 'off' })];
+    const values = { objects: [configMap('afar', {}, { namespace: off.name })] };
+    await ok(space.install('web', values));
+    const upgrade = await heldUpgrade(space, 'web', {}, values);
+    expect(await space.helm(['uninstall', 'web'], bob)).toMatchObject(refused('ReleaseBusy'));
+    expect(await off.get(values.objects[0]!)).toBeDefined();
+    expect(await upgrade.finish()).toMatchObject(QUIET);
+  });
+
   it('refuses an upgrade, a rollback and a reinstall during an uninstall', async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));

@@ -51,6 +51,18 @@ describe.concurrent.each(MAJORS)('a holder that wakes after a takeover, on Helm 
     expect(await space.upgrade('web', { marker: 'again' }, { user: 'alice' })).toMatchObject(QUIET);
   });
 
+  it("is told how long it is barred, and may still run the release's tests", async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web'));
+    await (await heldUpgrade(space)).kill();
+    await unlock(space, 2);
+    await ok(space.upgrade('web', { hooks: ['test'] }, { user: 'bob' }));
+    const { stderr } = await space.kubectl(['delete', 'configmap', 'web-config'], { user: 'alice' });
+    expect(stderr).toContain('for 59m, or until your next upgrade');
+    const test = await Held.at(space, 'web', 'test', space.helm(['test', 'web'], { user: 'alice' }));
+    expect(await test.finish()).toMatchObject(QUIET);
+  });
+
   it('cannot become deployed under the same credential either', async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));

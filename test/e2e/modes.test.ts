@@ -60,6 +60,7 @@ describe.concurrent('policy', () => {
     ['label', 'helm-guard.io/mode=Enforce', 'allowed: enforce, warn, audit, off'],
     ['label', 'helm-guard.io/stale-after=30', 'a duration from 5s'],
     ['label', 'helm-guard.io/adpot=unowned', 'helm-guard.io/adopt'],
+    ['annotate', 'helm-guard.io/adopt-rule=[]', 'allowed: helm-guard.io/adopt-rules'],
     ['annotate', 'helm-guard.io/mode=off', 'is a label'],
     ['annotate', 'helm-guard.io/adopt-rules=- release: web', 'rule 1: it needs names or a selector'],
   ])('refuses kubectl %s %s', async (verb, setting, hint) => {
@@ -67,6 +68,19 @@ describe.concurrent('policy', () => {
     const result = await space.kubectl([verb, 'namespace', space.name, setting]);
     expect(result).toMatchObject(refused('InvalidPolicy'));
     expect(result.stderr).toContain(hint);
+  });
+
+  it('warns of a kind that is not installed', async () => {
+    const { stderr } = await (
+      await newSpace(4)
+    ).setPolicy('unowned', [{ release: 'a', names: ['b'], kinds: ['cm', 'Secret'] }]);
+    expect(stderr.match(/no installed kind is called \w+/g)).toEqual(['no installed kind is called cm']);
+  });
+
+  it('accepts policy on a namespace with a generated name', async () => {
+    const metadata = { generateName: 'ci-', labels: { 'helm-guard.io/adopt': 'unowned' } };
+    const input = JSON.stringify({ apiVersion: 'v1', kind: 'Namespace', metadata });
+    expect(await client.kubectl(['create', '-f', '-'], { input })).toMatchObject(QUIET);
   });
 
   it('only says what it would adopt in warn mode', async () => {

@@ -72,6 +72,16 @@ describe.concurrent.each(MAJORS)('ordinary Helm %i', (major) => {
     expect(await space.statuses('web')).toEqual(['superseded', 'failed', 'deployed']);
   });
 
+  it('retries a rollback whose hook failed, which leaves its record pending', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { hooks: ['pre-rollback'] }));
+    await ok(space.upgrade('web', { marker: 'second' }));
+    const rollback = await Held.at(space, 'web', 'pre-rollback', space.helm(['rollback', 'web', '1']));
+    expect(await rollback.finish(false)).toMatchObject(FAILED_QUIETLY);
+    expect(await space.helm(['rollback', 'web', '1', '--no-hooks'])).toMatchObject(QUIET);
+    expect(await space.statuses('web')).toEqual(['superseded', 'superseded', 'failed', 'deployed']);
+  });
+
   it('prunes history with --history-max 1', async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));

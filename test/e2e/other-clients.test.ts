@@ -4,7 +4,7 @@ import { configMap } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
-import type { Space } from '../harness/space.js';
+import type { Ref, Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { eventually, newSpace, QUIET } from './shared.js';
 
@@ -71,6 +71,22 @@ describe.concurrent.each(MAJORS)('recovery sequences of other clients, on Helm %
       toRecord(revised(await releaseOf(space, 'web', 2), { status: 'failed' })),
     );
     expect(await space.upgrade('web', {}, { user })).toMatchObject(QUIET);
+  });
+
+  it('k3s, known by its Job alone after an outage: its pending record is left', async () => {
+    const space = await newSpace(major, { mode: 'off', 'stale-after': '5s' });
+    const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'helm', image: 'helm' }] } };
+    await space.create({
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { name: 'helm-install-web' },
+      spec: { template },
+    } as Ref);
+    await ok(space.install('web'));
+    await (await heldUpgrade(space)).abandon();
+    await ok(space.kubectl(['label', 'namespace', space.name, 'helm-guard.io/mode-']));
+    await expectLeftTo(space, 'k3s');
+    expect(await space.helm(['rollback', 'web'])).toMatchObject(QUIET);
   });
 
   it('k3s: it may repeat an uninstall', async () => {

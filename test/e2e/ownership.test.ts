@@ -138,6 +138,18 @@ describe.concurrent.each(MAJORS)('a former owner on Helm %i', (major) => {
     expect(await space.ownerOf(shared)).toBe('new');
   });
 
+  it('whose records were deleted loses nothing to a failed reinstall', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { objects: [shared] }));
+    await space.remove(space.record('web', 1));
+    const flags = [space.atomic, '--timeout=2s'];
+    expect(await space.install('web', { objects: [shared, INVALID] }, { flags })).toMatchObject(
+      refused('ObjectKept'),
+    );
+    expect(await space.get(shared)).toBeDefined();
+    expect(await space.install('web', { objects: [shared] })).toMatchObject(QUIET);
+  });
+
   it('does not hold up the garbage collector', async () => {
     const space = await movedEarlier(major);
     const parent = configMap('parent');

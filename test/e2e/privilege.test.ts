@@ -29,6 +29,18 @@ describe.concurrent('a tenant', () => {
     expect(await victim.helm(['uninstall', 'web'])).toMatchObject(QUIET);
   });
 
+  it('learns nothing from the verdict on a record that no known holder wrote', async () => {
+    const [home, victim] = [await newSpace(4, { mode: 'off', 'stale-after': '5s' }), await newSpace(4)];
+    const unready = workload('Deployment', 'app');
+    await ok(victim.install('web', { objects: [unready] }));
+    const forged = revised(await releaseOf(victim, 'web', 1), { status: 'pending-install' });
+    await store(home, await tenantOf(home), 'POST', toRecord(forged));
+    await ok(home.kubectl(['label', 'namespace', home.name, 'helm-guard.io/mode-']));
+    await eventually(async () =>
+      expect((await home.events('ReleaseRecovered'))[0]).toContain('nothing left to wait for'),
+    );
+  });
+
   it("cannot lock a release by another record's labels", async () => {
     const space = await newSpace(4);
     await ok(space.install('web'));

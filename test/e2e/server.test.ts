@@ -106,3 +106,28 @@ it('has metrics that hold no names', async () => {
   expect(text).toMatch(/helm_guard_open_operations \d/);
   expect(text).not.toMatch(new RegExp(`${space.name}|bomb|bob`));
 });
+
+it('takes no review from a pod outside kube-system', async () => {
+  const { client } = own.plane;
+  const body = JSON.stringify(reviewOf('default', configMap('a')));
+  const ca = await authorityOf(client);
+  // Each pod gets the address that this test connects from.
+  for (const [where, status] of [
+    [new Space(client, 4, 'kube-system'), 200],
+    [space, 403],
+  ] as const) {
+    const pod = {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'sender' },
+      spec: { containers: [{ name: 'a', image: 'a' }] },
+    };
+    await where.create(pod);
+    await where.patch(pod, { status: { podIP: '127.0.0.1', podIPs: [{ ip: '127.0.0.1' }] } }, '/status');
+    await own.guard.removeAll();
+    await own.guard.add();
+    expect((await poster(own.guard.port, ca)(body)).status).toBe(status);
+    await where.remove(pod);
+  }
+  expect(await own.guard.metric(/decision="untrusted"/)).toBe(1);
+});

@@ -7,7 +7,10 @@ export function hookJob(release: string, event: string): Ref {
 
 export async function endJob(space: Space, job: Ref, succeeded = true): Promise<void> {
   const now = new Date().toISOString();
-  const types = succeeded ? ['SuccessCriteriaMet', 'Complete'] : ['FailureTarget', 'Failed'];
+  const { minor } = await space.client.api.call<{ minor: string }>('GET', '/version');
+  // Kubernetes 1.30 refuses the condition that later versions require.
+  const success = Number(minor) > 30 ? ['SuccessCriteriaMet', 'Complete'] : ['Complete'];
+  const types = succeeded ? success : ['FailureTarget', 'Failed'];
   const conditions = types.map((type) => ({ type, status: 'True', reason: 'Test' }));
   const counts = succeeded ? { succeeded: 1, completionTime: now } : { failed: 1 };
   await space.patch(job, { status: { startTime: now, conditions, ...counts } }, '/status');

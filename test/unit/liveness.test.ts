@@ -18,6 +18,8 @@ describe('judge', () => {
     [{ pod: 'gone' }, 0, true, 'pod'],
     [{ pod: 'finished' }, 0, true, 'pod'],
     [{ pod: 'restarted' }, 0, true, 'pod'],
+    [{ rollbackHookFailed: true }, 0, true, 'failed-hook'],
+    [{ rollbackHookFailed: true, runningHooks: 1 }, 0, false, 'hook'],
     [{ unready: 0 }, 2 * MINUTE - 1, false, 'recent'],
     [{ unready: 0, pod: 'alive' }, 2 * MINUTE, true, 'ready'],
     [{ unready: 1 }, 30 * MINUTE - 1, false, 'recent'],
@@ -61,6 +63,20 @@ describe('podFate', () => {
     ['a restart and a stop', pod({ containerStatuses: [running('a', 1), { name: 'b' }] }), 'restarted'],
   ])('reads %s', (_name, found, fate) => {
     expect(podFate({ ...holder, containers: { a: 0, b: 0 } }, found)).toBe(fate);
+  });
+
+  it.each([
+    [-3000, 'alive'],
+    [0, 'restarted'],
+    [3000, 'restarted'],
+  ])('reads a restart that is dated %i ms from the start of the operation as %s', (offset, fate) => {
+    const state = { running: { startedAt: new Date(offset).toISOString() } };
+    expect(
+      podFate(
+        { ...holder, containers: { a: 0 } },
+        pod({ containerStatuses: [{ ...running('a', 1), state }] }),
+      ),
+    ).toBe(fate);
   });
 
   it('proves no restart of containers that it never saw', () => {

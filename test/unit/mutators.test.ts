@@ -11,7 +11,7 @@ import {
   RELEASE_NAMESPACE,
 } from '../../src/helm/ownership.js';
 import { adoptionPatch, markPatch, unmarkPatch } from '../../src/mutators/adopt.js';
-import { handFieldsToHelm } from '../../src/mutators/field-managers.js';
+import { fieldManagersPatch, handFieldsToHelm } from '../../src/mutators/field-managers.js';
 import type { Patch } from '../../src/mutators/metadata-patch.js';
 
 const web = { namespace: 'apps', name: 'web' };
@@ -24,7 +24,7 @@ function apply(metadata: Metadata, patch: Patch): Metadata {
 }
 
 const adopt = (metadata: Metadata, handover = false): Metadata =>
-  apply(metadata, adoptionPatch('v1', metadata, web, handover));
+  apply(metadata, adoptionPatch(metadata, web, handover));
 
 describe.each<Metadata>([
   { name: 'a' },
@@ -42,7 +42,10 @@ describe.each<Metadata>([
       [RELEASE_NAMESPACE]: 'apps',
       [ADOPTED_BY]: 'apps/web',
     });
-    expect(adopted.managedFields).toMatchObject([{ manager: 'helm', operation: 'Apply' }]);
+    expect(adopted.managedFields).toEqual(metadata.managedFields);
+    const handed = apply(adopted, fieldManagersPatch('v1', adopted));
+    expect(handed.managedFields).toMatchObject([{ manager: 'helm', operation: 'Apply' }]);
+    expect(fieldManagersPatch('v1', handed)).toEqual([]);
     expect(adopt(adopted)).toEqual(adopted);
   });
 

@@ -39,9 +39,9 @@ it.each<[Finding, number, string]>([
   expect(answer({ findings: [finding] }).status).toEqual({ code, reason, message });
 });
 
-it('says under warn that nothing was done', () => {
+it('says under warn that the request went ahead', () => {
   expect(answer({ findings: [refusal], mode: 'warn' }).warnings?.[0]).toMatch(
-    /^\[helm-guard:\w+\] \(warn mode, so nothing/,
+    /^\[helm-guard:\w+\] \(warn mode, so the request went ahead/,
   );
 });
 

@@ -10,11 +10,11 @@ groups:
       - alert: HelmGuardFailingOpen
         expr: >-
           sum(increase(helm_guard_findings_total{code="GuardUnavailable"}[10m])) > 0
-          or sum(increase(helm_guard_reviews_total{decision="shed"}[10m])) > 0
+          or sum(increase(helm_guard_reviews_total{decision=~"shed|untrusted"}[10m])) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: Reviews are being answered by the outage policy. The log names the cause.
+          summary: Reviews are being turned away or answered by the outage policy. Run helm-guard doctor.
       - alert: HelmGuardReleaseStuck
         expr: max(helm_guard_stuck_operations) > 0
         for: 15m

@@ -41,6 +41,7 @@ webhooks:
       - name: changes-adoption
         expression: >-
           {{- include "helm-guard.changesPolicy" "adopt" | nindent 10 }}
-          && authorizer.group('*').resource('*').namespace(object.metadata.name).check('patch').allowed() == {{ not $limited }}
+          && authorizer.group('*').resource('*').namespace(has(object.metadata.name) ? object.metadata.name : '')
+          .check('patch').allowed() == {{ not $limited }}
   {{- end }}
 {{- end }}

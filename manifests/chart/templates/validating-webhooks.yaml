@@ -21,6 +21,23 @@ webhooks:
   {{- include "helm-guard.objectWebhooks" (list $ $suffix $failure "Namespaced" $namespaces) | nindent 2 }}
   {{- end }}
   {{- include "helm-guard.objectWebhooks" (list $ "-cluster" "Ignore" "Cluster" "namespaceSelector: {}") | nindent 2 }}
+  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
+  - {{ include "helm-guard.webhook" (list $ "objects-elsewhere" "validate" "Ignore") | indent 4 | trim }}
+    rules:
+      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
+        {{- include "helm-guard.labelIn" (list "mode" (include "helm-guard.mode" .) (list "off") (list "enforce" "warn" "audit")) | nindent 8 }}
+    objectSelector:
+      matchLabels: { app.kubernetes.io/managed-by: Helm }
+    matchConditions:
+      {{- include "helm-guard.notSystem" $ | nindent 6 }}
+      {{- include "helm-guard.notBookkeeping" $ | nindent 6 }}
+      - name: of-another-namespace
+        expression: >-
+          has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && !(oldObject.metadata.annotations['meta.helm.sh/release-namespace'] in [request.namespace, '{{ .Release.Namespace }}'])
   - {{ include "helm-guard.webhook" (list $ "policy" "validate-policy" "Ignore") | indent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }

@@ -110,7 +110,7 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
   const { filename = [] } = options;
   if (!filename.length === !chartArgs.length) {
     throw new Error(
-      "give either a chart or -f MANIFEST; Helm's own flags, such as -f values.yaml, go after --",
+      "give the release, then either a chart or -f MANIFEST; Helm's own flags, such as -f values.yaml, go after --",
     );
   }
   const where = clusterFlags(options, '--context');

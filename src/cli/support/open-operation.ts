@@ -1,10 +1,13 @@
+import { bypassCommand } from '../../findings/commands.js';
 import { describeBlocker } from '../../findings/messages.js';
+import { ownerKey } from '../../helm/ownership.js';
 import { operationOf, type ReleaseId, type Revision } from '../../helm/record.js';
 import type { Steward } from '../../helm/steward.js';
 import { ignoring } from '../../kube/client.js';
 import type { Visit } from '../../kube/visit.js';
 import type { Verdict } from '../../operations/liveness.js';
 import { NO_LOCK, reconcile, releaseOf, unknownHolder, type Holder } from '../../operations/lock.js';
+import { epitaph } from '../../operations/recover.js';
 import { blockerOf } from '../../operations/refusal.js';
 
 export interface OpenOperation {
@@ -54,4 +57,35 @@ export async function openOperationsOf(name: string, cluster: Visit): Promise<Op
 
 export function describeOperation({ holder, verdict }: OpenOperation): string {
   return `the ${describeBlocker(blockerOf(holder), Date.now())}; ${verdict.reason}`;
+}
+
+export interface Unlocking {
+  result: 'free' | 'unlocked' | 'released' | 'alive';
+  message: string;
+}
+
+/** Fails an open head. The webhook, if it is there, sees an explicit takeover and fences the holder. */
+export async function endOperation(
+  open: OpenOperation,
+  reason: string,
+  { records }: Visit,
+): Promise<Unlocking> {
+  const { id, head, holder, steward } = open;
+  if (steward) {
+    await records.requestUnlock(id, head.revision);
+    return {
+      result: 'released',
+      message: `The lock of ${ownerKey(id)} is released. Its record is left to ${steward}, which manages it. If ${steward} will not retry: ${bypassCommand(id, head.revision)}`,
+    };
+  }
+  if (!(await records.setStatus(id, head, 'failed', epitaph(holder, reason)))) {
+    return {
+      result: 'alive',
+      message: `Revision ${head.revision} of ${ownerKey(id)} changed meanwhile, so it was left. Try again.`,
+    };
+  }
+  return {
+    result: 'unlocked',
+    message: `Revision ${head.revision} of ${ownerKey(id)} is now failed: ${reason}.`,
+  };
 }

@@ -1,3 +1,4 @@
+import { delimiter } from 'node:path';
 import type { ClusterChoice } from '../../kube/connection.js';
 import { visit, type Visit } from '../../kube/visit.js';
 import { isNamespaceName, isReleaseName } from '../../policy/rules.js';
@@ -25,6 +26,9 @@ export async function connect({ kubeconfig, context, namespace }: CommonOptions)
 }
 
 /** The flags that send Helm or kubectl to the same cluster. `contextFlag` is their name for `--context`. */
-export function clusterFlags({ kubeconfig, context }: ClusterChoice, contextFlag: string): string[] {
+export function clusterFlags({ kubeconfig: given, context }: ClusterChoice, contextFlag: string): string[] {
+  // Helm passes its --kubeconfig to a plugin in the environment.
+  const passed = process.env.HELM_PLUGIN_NAME && process.env.KUBECONFIG;
+  const kubeconfig = given ?? (passed?.includes(delimiter) ? undefined : passed);
   return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? [contextFlag, context] : [])];
 }

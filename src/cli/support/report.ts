@@ -1,6 +1,6 @@
 import { adoptCommand, command, kubectlCommand } from '../../findings/commands.js';
 import { describeObject } from '../../helm/object.js';
-import { ownerKey } from '../../helm/ownership.js';
+import { ownerKey, type Owner } from '../../helm/ownership.js';
 import type { Input } from './manifest-input.js';
 import { printTable, type Colour } from './output.js';
 import type { Surveyed } from './survey.js';
@@ -31,8 +31,17 @@ export function mender(all: Surveyed[], { release, source }: Input): (object: Su
   ];
 }
 
-export function remarksOn({ immutable, conflicts, leftovers, notes, unchecked }: Surveyed): string[] {
+export function stopsHelm(object: Surveyed): boolean {
+  return (
+    needsAdoption(object) || Boolean(object.immutable.length || object.conflicts.length || object.unserved)
+  );
+}
+
+function remarksOn(object: Surveyed): string[] {
+  const { ref, immutable, conflicts, leftovers, notes, unchecked } = object;
   return [
+    ...(object.unserved ? [`this cluster serves no ${ref.kind} in ${ref.apiVersion}`] : []),
+    ...(object.awaitsDefinition ? ['its kind is not installed yet'] : []),
     ...(unchecked ? [`not fully checked: ${unchecked}`] : []),
     ...immutable.map((field) => `${field} is immutable and differs`),
     ...conflicts.map(({ field, manager }) => `${field} conflicts with field manager ${manager} on Helm 4`),
@@ -47,19 +56,22 @@ export function toJson({ ref, live: _live, incoming: _incoming, ...facts }: Surv
 
 function colourOf(object: Surveyed): Colour {
   if (object.status === 'owned' || object.immutable.length || object.unchecked) return 'red';
-  return needsAdoption(object) || object.conflicts.length ? 'yellow' : 'green';
+  return stopsHelm(object) ? 'yellow' : 'green';
 }
 
 export function printObjects(
   all: Surveyed[],
   stream?: NodeJS.WriteStream,
-  statusOf = (o: Surveyed): string => o.status,
+  standingOf = (o: Surveyed): [status: string, owner: Owner | undefined] => [o.status, o.owner],
 ): void {
-  const rows = all.map((object) => [
-    describeObject(object.ref),
-    { text: statusOf(object), colour: colourOf(object) },
-    object.owner ? ownerKey(object.owner) : '-',
-    remarksOn(object).join('; '),
-  ]);
+  const rows = all.map((object) => {
+    const [text, owner] = standingOf(object);
+    return [
+      describeObject(object.ref),
+      { text, colour: colourOf(object) },
+      owner ? ownerKey(owner) : '-',
+      remarksOn(object).join('; '),
+    ];
+  });
   printTable(['OBJECT', 'STATUS', 'OWNER', 'NOTES'], rows, stream);
 }

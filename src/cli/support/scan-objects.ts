@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { command, kubectlCommand } from '../../findings/commands.js';
 import { FLUX_LABEL, HOOK_ANNOTATION } from '../../helm/contents.js';
 import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
@@ -67,6 +68,7 @@ function contests({ ref, by, owner }: Claimed): Issue[] {
       problem: 'contested',
       object: ref,
       detail: `${describeObject(ref)} is listed by ${names}; ${outcome}`,
+      fix: command('helm', 'get', 'manifest', release.name, '-n', release.namespace),
     }));
 }
 
@@ -96,13 +98,15 @@ export async function scanObjects(
     if (standing === 'owned') claimed?.by.set(ownerKey(owner), owner);
     else if (standing === 'unknown' || (scope.narrowed() && metadata.labels?.[FLUX_LABEL]))
       unchecked.push(`the records of ${ownerKey(owner)}`);
-    else if (!derived && !isAdoptedBy(metadata, owner)) {
-      const why = (await owners.locate(owner)) === 'gone' ? 'is not installed' : 'no longer lists it';
+    else if (!derived) {
+      const why = (await owners.locate(owner)) === 'gone' ? 'is not installed' : 'does not list it';
+      const how = isAdoptedBy(metadata, owner) ? 'was adopted for' : 'names';
       issues.push({
         release: owner,
         problem: 'orphan',
         object: ref,
-        detail: `${describeObject(ref)} names this release, which ${why}`,
+        detail: `${describeObject(ref)} ${how} this release, which ${why}`,
+        fix: kubectlCommand('describe', ref),
       });
     }
   };

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { FLUX_LABEL, toListed, type Listed } from '../../helm/contents.js';
 import type { ManifestObject } from '../../helm/manifest.js';
-import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
-import { ownerOf, type Owner, type Standing } from '../../helm/ownership.js';
+import { describeObject, groupKind, groupOf, type ObjectRef } from '../../helm/object.js';
+import { isAdoptedBy, ownerOf, type Owner, type Standing } from '../../helm/ownership.js';
 import { tryApply, type Trial } from '../../kube/dry-runs.js';
 import { CONCURRENCY, isLive, type Live, type Lookup } from '../../kube/objects.js';
 import { visibleOwners } from '../../kube/visit.js';
@@ -20,6 +20,10 @@ export interface Surveyed extends Pick<Trial, 'immutable' | 'conflicts'> {
   live?: Live;
   /** It exists, but the release is not installed with it yet. */
   incoming?: boolean;
+  /** The cluster does not serve its kind in this version, and no CRD could add that. */
+  unserved?: boolean;
+  /** Its kind needs a CRD that is not installed. */
+  awaitsDefinition?: boolean;
   leftovers: string[];
   notes: string[];
   /** Why it could not be fully checked. */
@@ -33,7 +37,18 @@ export async function survey({ cluster, release, objects }: Input): Promise<Surv
 
   const look = async (lookup: Lookup<Listed & { wanted: ManifestObject }>): Promise<Surveyed> => {
     const { ref, entry, error, resource } = lookup;
-    const base = { ref, immutable: [], conflicts: [], leftovers: [], notes: [] };
+    // A CRD's group has a dot.
+    const unserved = resource
+      ? resource.apiVersion !== ref.apiVersion
+      : !error && !groupOf(ref.apiVersion).includes('.');
+    const base = {
+      ref,
+      unserved: unserved || undefined,
+      immutable: [],
+      conflicts: [],
+      leftovers: [],
+      notes: [],
+    };
     if (error)
       return {
         ...base,
@@ -41,7 +56,7 @@ export async function survey({ cluster, release, objects }: Input): Promise<Surv
         unchecked: error.status === 403 ? 'you may not read it' : error.message,
       };
     if (!isLive(lookup))
-      return { ...base, status: 'absent', notes: resource ? [] : ['its kind is not installed yet'] };
+      return { ...base, status: 'absent', awaitsDefinition: (!resource && !unserved) || undefined };
 
     const { metadata } = lookup.object;
     const owner = ownerOf(metadata);
@@ -52,8 +67,10 @@ export async function survey({ cluster, release, objects }: Input): Promise<Surv
     }
     const own = standing === 'own';
     const incoming = !own || (await owners.holds(release, ref)) !== 'owned';
-    // Adoption replaces the field managers, so theirs are no conflicts.
-    const { forbidden, ...trial } = await tryApply(cluster.kube, lookup, entry.wanted, !own);
+    // The adopt command replaces the field managers, and so does the webhook for an adopted object.
+    const handedOver =
+      !own || (incoming && isAdoptedBy(metadata, release) && cluster.configurations?.length !== 0);
+    const { forbidden, ...trial } = await tryApply(cluster.kube, lookup, entry.wanted, handedOver);
     const manager = own ? undefined : otherManagerOf(metadata);
     const keys = (): string[] => leftoverKeys(entry, lookup.object).map((key) => `key ${key}`);
     return {

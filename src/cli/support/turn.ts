@@ -31,7 +31,7 @@ export async function awaitTurn(id: ReleaseId, deadline: number, cluster: Visit)
       deadSince = open.verdict.dead ? Math.min(deadSince, now) : Infinity;
       if (now >= deadline || now - deadSince >= RECOVERY_TIME) {
         say(`gave up waiting for ${describeOperation(open)}.`);
-        say(`if it is dead: ${command('helm-guard', 'unlock', id.name, '-n', id.namespace)}`);
+        say(`if it is dead: ${command('helm-guard', 'unlock', id.name, '-n', id.namespace, '--force')}`);
         return false;
       }
       if (told !== head.uid) say(`${ownerKey(id)} is busy; waiting for ${describeOperation(open)}.`);

@@ -3,7 +3,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ $.Release.Name }}-{{ . }}
+  name: {{ $.Release.Name }}-{{ . | splitList "," | first }}
   annotations:
     helm.sh/hook: {{ . }}
 spec:
