@@ -1,5 +1,8 @@
 export type StringMap = Record<string, string>;
 
+/** The name that helm-guard writes under. */
+export const FIELD_MANAGER = 'helm-guard';
+
 export interface FieldSet {
   [field: string]: FieldSet;
 }

@@ -1,9 +1,8 @@
 import { request, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import type { KubeObject } from '../helm/object.js';
+import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
 import type { Connection } from './connection.js';
 
-export const FIELD_MANAGER = 'helm-guard';
 const PAGE_SIZE = 1000;
 
 export interface Cause {

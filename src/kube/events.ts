@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import type { ObjectRef } from '../helm/object.js';
+import { FIELD_MANAGER, type ObjectRef } from '../helm/object.js';
 import { shortHash } from '../operations/caller.js';
-import { FIELD_MANAGER, ignoring, type Kube } from './client.js';
+import { ignoring, type Kube } from './client.js';
 import { pathOf } from './paths.js';
 
 export interface Occurrence {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import type { KubeObject, Metadata, ObjectRef } from '../helm/object.js';
+import { FIELD_MANAGER, type KubeObject, type Metadata, type ObjectRef } from '../helm/object.js';
 import type { Patch } from '../mutators/metadata-patch.js';
-import { ApiError, FIELD_MANAGER, hasStatus, ignoring, METADATA, METADATA_LIST } from './client.js';
+import { ApiError, hasStatus, ignoring, METADATA, METADATA_LIST } from './client.js';
 import type { Kube, List } from './client.js';
 import type { Discovery, Resource } from './discovery.js';
 import { byName, isPathSegment, pathOf } from './paths.js';

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Contents } from '../helm/contents.js';
-import type { KubeObject, StringMap } from '../helm/object.js';
+import { FIELD_MANAGER, type KubeObject, type StringMap } from '../helm/object.js';
 import { UnreadableRecord, type Encoded } from '../helm/payload.js';
 import {
   readRecord,
@@ -12,7 +12,7 @@ import {
 } from '../helm/record.js';
 import { withStatus } from '../helm/rewrite.js';
 import type { HeadSource } from '../operations/gate.js';
-import { FIELD_MANAGER, ignoring, METADATA, METADATA_LIST, type Kube } from './client.js';
+import { ignoring, METADATA, METADATA_LIST, type Kube } from './client.js';
 import { pathOf } from './paths.js';
 import type { RecordIndex } from './record-index.js';
 

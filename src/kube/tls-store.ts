@@ -1,8 +1,8 @@
 import type { KeyPair } from '../certs/authority.js';
 import type { ClientConfig } from '../certs/bundle.js';
-import type { KubeObject } from '../helm/object.js';
+import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
 import { INSTALLATION } from '../policy/settings.js';
-import { FIELD_MANAGER, ignoring, type Kube } from './client.js';
+import { ignoring, type Kube } from './client.js';
 import { byName, MUTATING, pathOf, VALIDATING } from './paths.js';
 import type { WatchTarget } from './watch.js';
 

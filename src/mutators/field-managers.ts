@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { FieldSet, ManagedFieldsEntry, Metadata } from '../helm/object.js';
+import { FIELD_MANAGER, type FieldSet, type ManagedFieldsEntry, type Metadata } from '../helm/object.js';
 import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import type { Patch } from './metadata-patch.js';
 
@@ -40,9 +40,18 @@ export function handFieldsToHelm(
   ];
 }
 
+/** Whether Helm 4 would neither conflict with this entry nor prune by it. Our own patches add one. */
+function isHarmless(entry: ManagedFieldsEntry): boolean {
+  const { manager, operation, subresource, fieldsV1 } = entry;
+  if (subresource === 'status' || manager === FIELD_MANAGER) return true;
+  const { 'f:metadata': _metadata, ...owned } = fieldsV1 ?? {};
+  return (
+    manager === 'helm' && operation === 'Apply' && isDeepStrictEqual(owned, podTemplateFields(entry) ?? {})
+  );
+}
+
 export function fieldManagersPatch(apiVersion: string, { managedFields }: Metadata): Patch {
-  const value = handFieldsToHelm(apiVersion, managedFields);
-  return isDeepStrictEqual(value, managedFields)
-    ? []
-    : [{ op: 'add', path: '/metadata/managedFields', value }];
+  // With no entries at all, the API server makes one up that owns everything.
+  if (managedFields?.length && managedFields.every(isHarmless)) return [];
+  return [{ op: 'add', path: '/metadata/managedFields', value: handFieldsToHelm(apiVersion, managedFields) }];
 }

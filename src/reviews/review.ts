@@ -1,5 +1,5 @@
 import type { Finding } from '../findings/finding.js';
-import { isMapping, type KubeObject, type ObjectRef } from '../helm/object.js';
+import { FIELD_MANAGER, isMapping, type KubeObject, type ObjectRef } from '../helm/object.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import type { Kind } from '../kube/discovery.js';
 import type { UserInfo } from '../operations/caller.js';
@@ -96,7 +96,7 @@ export function parseReview(body: unknown): Review {
 
 /** A person's write. Helm names its own binary or its host program as field manager. */
 export function isByHand({ options: { fieldManager } }: Review): boolean {
-  return fieldManager !== undefined && (fieldManager.startsWith('kubectl') || fieldManager === 'helm-guard');
+  return fieldManager !== undefined && (fieldManager.startsWith('kubectl') || fieldManager === FIELD_MANAGER);
 }
 
 /** Records allow a sharper test: Helm's storage names no field manager and no propagation policy. */
