@@ -60,7 +60,7 @@ export async function benchHelm({ client }: Guard, given: Chart[]): Promise<void
   const generated = () => [
     { title: '10 objects', path: writeChart(plain.dir, 10), rounds: 20 },
     { title: '50 objects', path: writeChart(plain.dir, 50), rounds: 10 },
-    { title: '500 objects', path: writeChart(plain.dir, 500), rounds: 3 },
+    { title: '500 objects', path: writeChart(plain.dir, 500), rounds: 2 },
     { title: '600 kB record', path: writeChart(plain.dir, 20, 400_000), rounds: 10 },
   ];
   table(

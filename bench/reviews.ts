@@ -20,7 +20,7 @@ const CONNECTIONS = 8;
 const bodyOf = (review: object) => Buffer.from(JSON.stringify(review));
 
 /** Throws unless the review is allowed without a word, which a failure to decide would not be. */
-export async function admit(post: Post, body: Buffer): Promise<void> {
+async function admit(post: Post, body: Buffer): Promise<void> {
   const { text } = await post(body);
   if (!text.includes('"allowed":true') || text.includes('helm-guard:'))
     throw new Error(`unexpected answer: ${text}`);

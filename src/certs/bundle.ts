@@ -14,7 +14,7 @@ export function hostsOf({ url, service }: ClientConfig): string[] {
 }
 
 /** The certificates in PEM text. Anything that does not parse is left out. */
-export function certificatesIn(pem: string): X509Certificate[] {
+function certificatesIn(pem: string): X509Certificate[] {
   return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).flatMap((block) => {
     try {
       return [new X509Certificate(block)];

@@ -10,4 +10,6 @@ export async function serveUntilStopped(options: ServeOptions): Promise<void> {
     formatters: { level: (level) => ({ level }) },
   });
   await serve(options, log, stopping.signal);
+  // Connections that are still open carry no review.
+  process.exit();
 }

@@ -31,7 +31,7 @@ function versionOf({ metadata: { uid, resourceVersion } }: KubeObject): StoredLo
   return { uid, resourceVersion };
 }
 
-export function readLease(lease: KubeObject): ReleaseLock | undefined {
+function readLease(lease: KubeObject): ReleaseLock | undefined {
   try {
     const { release, ...lock } = JSON.parse(lease.metadata.annotations?.[LOCK_KEY] ?? '') as Lock & {
       release: ReleaseId;

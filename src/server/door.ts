@@ -9,7 +9,11 @@ export const MAX_BODY = 7 * 2 ** 20;
 const REVIEW_OVERHEAD = 32 * 1024;
 const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
 
-export type Door = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
+export interface Door {
+  admit: (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
+  /** Whether any review is under way. */
+  busy: () => boolean;
+}
 
 /**
  * Turns a request away before its body is read. An error makes the API server apply the webhook's failure
@@ -17,7 +21,7 @@ export type Door = (request: FastifyRequest, reply: FastifyReply) => Promise<unk
  */
 export function createDoor(peers: Peers, settings: () => Settings, metrics: Metrics): Door {
   let inFlight = 0;
-  return async (request, reply) => {
+  const admit: Door['admit'] = async (request, reply) => {
     const turnAway = (code: number, decision: string, error: string): FastifyReply => {
       metrics.reviews.inc({ webhook: 'any', decision });
       return reply.code(code).send({ error });
@@ -34,4 +38,5 @@ export function createDoor(peers: Peers, settings: () => Settings, metrics: Metr
     reply.raw.once('close', () => (inFlight -= cost));
     return undefined;
   };
+  return { admit, busy: () => inFlight > 0 };
 }

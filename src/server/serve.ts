@@ -145,7 +145,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     // Endpoints take a moment to drop this replica, and reviews that arrive meanwhile must be answered.
     await sleep(policies.settings.shutdownDelay);
   } finally {
-    await webhook.app.close();
+    await webhook.stop();
     for (const part of [recovery, sweep, certificates, caches]) part.stop();
     await Promise.all([health.close(), decoder.close()]);
     kube.connection.close();

@@ -1,4 +1,5 @@
 import type { Server } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
 import { messageOf } from '../kube/client.js';
 import { Peers } from '../kube/peers.js';
@@ -17,6 +18,8 @@ export interface Webhook {
   app: FastifyInstance<Server>;
   /** From now on each answer closes its connection, so that the API server moves to another replica. */
   drain: () => void;
+  /** Stops listening, and waits for the reviews that are under way. */
+  stop: () => Promise<void>;
 }
 
 async function settle(
@@ -75,10 +78,8 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
       .code(error instanceof MalformedReview ? 400 : (error.statusCode ?? 500))
       .send({ error: error.message }),
   );
-  app.addHook(
-    'onRequest',
-    createDoor(new Peers(context.kube), () => context.policies.settings, metrics),
-  );
+  const door = createDoor(new Peers(context.kube), () => context.policies.settings, metrics);
+  app.addHook('onRequest', door.admit);
 
   for (const [webhook, reviewer] of Object.entries(REVIEWERS)) {
     const latency = metrics.latency.labels(webhook);
@@ -110,5 +111,11 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
       return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
     });
   }
-  return { app, drain: () => (draining = true) };
+  const stop = async (): Promise<void> => {
+    // API servers keep spare connections that have never sent a request, and `close` would wait for those.
+    void app.close();
+    do await sleep(20);
+    while (door.busy());
+  };
+  return { app, drain: () => (draining = true), stop };
 }

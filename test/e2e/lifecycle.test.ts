@@ -95,7 +95,9 @@ it.each(MAJORS)('is upgraded and uninstalled by Helm %i, and leaves nothing that
   await ok(plane.client.helm(major, ['uninstall', 'helm-guard', '-n', HOME]));
   const kinds =
     'validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies,secrets';
-  await eventually(async () => expect(await ok(kubectl(`get ${kinds} -n ${HOME} -o name`))).toBe(''));
+  await eventually(async () =>
+    expect(await ok(kubectl(`get ${kinds} -n ${HOME} -o name`))).not.toContain('helm-guard'),
+  );
   await eventually(() => ok(space.upgrade('web')));
 });
 

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { request } from 'node:https';
+import { connect } from 'node:tls';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, it } from 'vitest';
 import { health } from '../harness/guard.js';
@@ -130,4 +132,15 @@ it('takes no review from a pod outside kube-system', async () => {
     await where.remove(pod);
   }
   expect(await own.guard.metric(/decision="untrusted"/)).toBe(1);
+});
+
+it('stops although a connection has never sent a request, as API servers keep spare ones', async () => {
+  const replica = own.guard.replicas[0]!;
+  const spare = connect({ host: '127.0.0.1', port: replica.port, ca: await authorityOf(own.plane.client) });
+  await once(
+    spare.on('error', () => undefined),
+    'secureConnect',
+  );
+  replica.child.kill('SIGTERM');
+  await eventually(() => expect(replica.child.exitCode).toBe(0), 20_000);
 });

@@ -28,7 +28,7 @@ export async function health({ healthPort }: Pick<Replica, 'healthPort'>, path: 
 }
 
 /** The sum of the series in Prometheus text whose name and labels match. */
-export function sumOf(metrics: string, series: RegExp): number {
+function sumOf(metrics: string, series: RegExp): number {
   const lines = metrics.split('\n').filter((line) => !line.startsWith('#') && series.test(line));
   return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
 }
