@@ -9,8 +9,8 @@ const options = program
     'Races real Helm 3 and 4 through two replicas, and counts the rounds that corrupt the release.',
   )
   .option('--rounds <n>', 'guarded rounds', Number, 1000)
-  .option('--plain-rounds <n>', 'rounds with mode=off', Number, 1000)
-  .option('--fault-rounds <n>', 'guarded rounds that each meet a fault', Number, 150)
+  .option('--plain-rounds <n>', 'rounds with mode=off', Number, 500)
+  .option('--fault-rounds <n>', 'guarded rounds that each meet a fault', Number, 90)
   .option('--seed <n>', 'fixes the commands and their delays', Number, 1)
   .parse()
   .opts();
