@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Guard } from '../test/harness/guard.js';
+import { configMap } from '../test/harness/objects.js';
 import { daemon, freePort, ok, stop, until } from '../test/harness/processes.js';
 import { revised, store, toRecord } from '../test/harness/records.js';
 import { authorityOf, poster, reviewOf, type Post } from '../test/harness/reviews.js';
 import { Space, type Ref } from '../test/harness/space.js';
 import { ROOT, tool } from '../test/harness/tools.js';
 import { deployment, manifestOf, noise, objectsOf, releaseWith, schemaOf } from './inputs.js';
-import { cpuOf, inTurn, quantile, row, table, timed } from './measure.js';
+import { cpuOf, inTurn, memoryOf, quantile, row, table, timed } from './measure.js';
 
 interface Side {
   post: Post;
@@ -121,6 +122,21 @@ async function latencyBesideLargeRecords(space: Space, post: Post, small: Buffer
   row('Large record', quantile(largeTimes, 0.5), quantile(largeTimes, 0.99));
 }
 
+async function flood(space: Space, { post, pid }: Side): Promise<void> {
+  const large = configMap('large', { key: noise('large', 3 * 2 ** 20) });
+  const body = bodyOf(reviewOf(space.name, large, large));
+  const send = () =>
+    post(body).then(
+      ({ status }) => status,
+      () => 0,
+    );
+  const before = memoryOf(pid, 'VmHWM');
+  const statuses = await pLimit(200).map(Array.from({ length: 1000 }), send);
+  table('1,000 reviews of 6 MiB, 200 at a time', 'Answered', 'Shed', 'Peak MiB before', 'Peak MiB after');
+  const answered = statuses.filter((status) => status === 200).length;
+  row(answered, statuses.length - answered, before, memoryOf(pid, 'VmHWM'));
+}
+
 export async function benchReviews(guard: Guard): Promise<void> {
   const space = await Space.create(guard.client, 4);
   const ours = {
@@ -134,4 +150,5 @@ export async function benchReviews(guard: Guard): Promise<void> {
   await compare("600 kB record's status update", [ours, opa], await statusUpdates(space), 200);
   await stop(opa.child);
   await latencyBesideLargeRecords(space, ours.post, updates);
+  await flood(space, ours);
 }

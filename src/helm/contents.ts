@@ -7,6 +7,8 @@ import type { Operation } from './record.js';
 export interface Listed extends ObjectRef {
   /** The data keys of a ConfigMap or Secret. */
   keys?: string[];
+  /** Helm's uninstall leaves it. */
+  kept?: true;
 }
 
 export interface Hook extends ObjectRef {
@@ -30,7 +32,13 @@ export const FLUX_LABEL = 'helm.toolkit.fluxcd.io/name';
 
 export function toListed(object: ManifestObject): Listed {
   const { apiVersion, kind, metadata } = object;
-  const ref = { apiVersion, kind, name: metadata.name ?? '', namespace: metadata.namespace || undefined };
+  const ref: Listed = {
+    apiVersion,
+    kind,
+    name: metadata.name ?? '',
+    namespace: metadata.namespace || undefined,
+  };
+  if (metadata.annotations?.['helm.sh/resource-policy'] === 'keep') ref.kept = true;
   if (apiVersion !== 'v1' || (kind !== 'ConfigMap' && kind !== 'Secret')) return ref;
   return {
     ...ref,

@@ -64,7 +64,8 @@ export async function inspectManifest(
   const isIncoming = ({ object: { metadata } }: Live): boolean =>
     !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
   // Whatever a first install finds existed before the release, even if it already bears the release's name.
-  const foreign = revision === 1 && status === 'pending-install' ? existing : existing.filter(isIncoming);
+  const first = revision === 1 && status === 'pending-install';
+  const foreign = existing.filter((live) => isIncoming(live) || (first && !live.entry.kept));
   // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
   const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
   const taken = foreign.filter((_, index) => readable[index]);
