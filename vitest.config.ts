@@ -9,6 +9,7 @@ export default defineConfig({
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: ['test/harness/global-setup.ts'],
+          setupFiles: ['test/harness/after-file.ts'],
           testTimeout: 90_000,
           hookTimeout: 120_000,
           maxConcurrency: 3,

@@ -98,7 +98,7 @@ async function compare(title: string, sides: Side[], bodies: Buffer[], perRound:
 async function latencyBesideLargeRecords(space: Space, post: Post, small: Buffer[]): Promise<void> {
   const manifest = manifestOf([
     ...objectsOf('big', 50),
-    ...[1, 2, 3].map((n) => schemaOf(`schema-${n}`, 2000)),
+    ...[1, 2, 3].map((n) => schemaOf(`schema-${n}`, 2250)),
   ]);
   const chart = { templates: [{ data: btoa(manifest) }], files: [{ data: noise('files', 100_000) }] };
   const releases = Array.from({ length: 75 }, (_, n) =>

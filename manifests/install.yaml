@@ -213,7 +213,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 512Mi
+              memory: 640Mi
             requests:
               cpu: 50m
               memory: 192Mi

@@ -54,12 +54,13 @@ certificates:
 # How long a stopping replica keeps answering while endpoints drop it.
 shutdownDelaySeconds: 5
 
+# From docs/performance.md: 20,000 records at rest, and a flood of the largest reviews.
 resources:
   requests:
     cpu: 50m
     memory: 192Mi
   limits:
-    memory: 512Mi
+    memory: 640Mi
 
 podDisruptionBudget:
   enabled: true

@@ -27,7 +27,7 @@ function track(child: ChildProcess): ChildProcess {
   return child.once('exit', () => children.delete(child));
 }
 
-function killChildren(): void {
+export function killChildren(): void {
   for (const child of children) child.kill('SIGKILL');
 }
 process.once('exit', killChildren);
