@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { ClientRequest } from 'node:http';
 import { request } from 'node:https';
 import { connect } from 'node:tls';
 import { gzipSync } from 'node:zlib';
@@ -85,17 +86,14 @@ it.each([
 it('sheds an overload, and recovers from it', async () => {
   const ca = await authorityOf(own.plane.client);
   const headers = { 'content-type': 'application/json', 'content-length': 4 * 2 ** 20 - 32 * 1024 };
-  // Sixteen bodies that never arrive take up the whole allowance.
-  const unfinished = Array.from({ length: 16 }, () =>
-    request({ host: '127.0.0.1', port: own.guard.port, path: '/validate', method: 'POST', ca, headers }).on(
-      'error',
-      () => undefined,
-    ),
-  );
-  for (const outgoing of unfinished) outgoing.write('{');
-  await eventually(async () =>
-    expect(await post('{}')).toEqual({ status: 503, text: expect.stringContaining('overloaded') }),
-  );
+  const target = { host: '127.0.0.1', port: own.guard.port, path: '/validate', method: 'POST', ca, headers };
+  const unfinished: ClientRequest[] = [];
+  // Bodies that never arrive are added until they take up the whole allowance, which sixteen do.
+  await eventually(async () => {
+    unfinished.push(request(target).on('error', () => undefined));
+    unfinished.at(-1)!.write('{');
+    expect(await post('{}')).toEqual({ status: 503, text: expect.stringContaining('overloaded') });
+  });
   for (const outgoing of unfinished) outgoing.destroy();
   await eventually(async () => expect((await post('{}')).status).toBe(400));
   expect(await own.guard.metric(/decision="shed"/)).toBeGreaterThan(0);
