@@ -14,13 +14,11 @@ export interface Chart {
   title: string;
   path: string;
   rounds: number;
-  flags?: string[];
 }
 
-function argsOf(verb: Verb, { path, flags = [] }: Chart, version: number): string[] {
-  if (verb === 'install' || verb === 'upgrade')
-    return [verb, 'app', path, `--set=version=${version}`, ...flags];
-  return [verb, 'app', '--no-hooks'];
+function argsOf(verb: Verb, chart: string, version: number): string[] {
+  const source = verb === 'install' || verb === 'upgrade' ? [chart, `--set=version=${version}`] : [];
+  return [verb, 'app', ...source, '--no-hooks'];
 }
 
 async function compare(spaces: Space[], chart: Chart, major: Major): Promise<void> {
@@ -32,7 +30,7 @@ async function compare(spaces: Space[], chart: Chart, major: Major): Promise<voi
     ).entries()) {
       for (const side of inTurn([0, 1], round)) {
         const space = new Space(spaces[side]!.client, major, spaces[side]!.name);
-        const command = () => ok(space.helm(argsOf(verb, chart, step), { flags: ['--no-hooks'] }));
+        const command = () => ok(space.helm(argsOf(verb, chart.path, step)));
         const time = await timed(command);
         if (round) times[side]!.get(verb)!.push(time);
       }
@@ -81,7 +79,7 @@ export async function benchHelm({ client }: Guard, given: Chart[]): Promise<void
 
 export async function benchCalls(guard: Guard): Promise<void> {
   const space = await Space.create(guard.client, 4);
-  const chart = { title: '', path: writeChart(guard.client.dir, 50), rounds: 1 };
+  const chart = writeChart(guard.client.dir, 50);
   const counts = () =>
     Promise.all(
       [/reviews_total/, /api_requests_total.*"(GET|POST|PUT|PATCH|DELETE)"/].map((series) =>

@@ -1,12 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
-import { pathOf } from '../src/kube/paths.js';
-import type { List } from '../src/kube/client.js';
-import { HOME } from '../test/harness/chart.js';
 import { ControlPlane } from '../test/harness/control-plane.js';
 import { Guard } from '../test/harness/guard.js';
 import { exitOnSignals } from '../test/harness/processes.js';
-import { storm } from '../test/storm/storm.js';
+import { storm, totalOf } from '../test/storm/storm.js';
 import { memoryOf, row, table } from './measure.js';
 
 const { minutes } = program
@@ -18,9 +15,7 @@ const { minutes } = program
 exitOnSignals();
 const plane = await ControlPlane.start({ controllers: false });
 const guard = await Guard.start(plane.client);
-const leases = async () =>
-  (await plane.client.api.call<List<object>>('GET', pathOf('coordination.k8s.io/v1', 'leases', HOME))).items!
-    .length;
+const leases = async () => (await plane.client.leases()).length;
 
 table('Soak', 'Minute', 'Rounds', 'Corrupt', 'Reviews', 'MiB, each replica', 'Leases');
 const started = Date.now();
@@ -28,7 +23,7 @@ let [rounds, corrupt] = [0, 0];
 for (let step = 1; step <= 10; step++) {
   for (; Date.now() - started < step * minutes * 6000; rounds += 10) {
     const tally = await storm(plane, guard, { rounds: 10, seed: rounds, mode: 'enforce' });
-    corrupt += Object.values(tally).reduce((sum, count) => sum + count, 0);
+    corrupt += totalOf(tally);
   }
   const memory = guard.replicas.map(({ child }) => memoryOf(child.pid, 'VmRSS').toFixed()).join(', ');
   row(

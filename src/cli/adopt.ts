@@ -10,7 +10,7 @@ import type { Patch } from '../mutators/metadata-patch.js';
 import { parseOwner } from '../policy/rules.js';
 import { readInput, type Input, type InputOptions } from './support/manifest-input.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
-import { mender, needsAdoption, printObjects, toJson } from './support/report.js';
+import { giversOf, mender, needsAdoption, printObjects, toJson } from './support/report.js';
 import { survey, type Surveyed } from './support/survey.js';
 
 type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
@@ -28,9 +28,7 @@ function needsPatch(object: Surveyed, release: Owner): boolean {
 
 /** Only the webhook keeps a former owner from deleting what has moved. */
 async function unguardedWarnings(moved: Surveyed[], { cluster }: Input): Promise<string[]> {
-  const givers = new Map(
-    moved.flatMap(({ status, owner }) => (status === 'owned' && owner ? [[ownerKey(owner), owner]] : [])),
-  );
+  const givers = new Map(giversOf(moved).map((owner) => [ownerKey(owner), owner]));
   const warnings: string[] = [];
   for (const [name, { namespace }] of givers) {
     if ((await probe(cluster.kube, namespace).catch(() => undefined)) === 'enforce') continue;

@@ -104,7 +104,7 @@ export async function run(args: string[], options: RunOptions): Promise<number> 
   ];
   const invocation = { ...given, flags };
   const { operation, driver, releases, chart, words } = invocation;
-  const source = [...clusterFlags(options, '--context'), ...chartSource(chart ?? '', given.flags)];
+  const source = [...clusterFlags(options), ...chartSource(chart ?? '', given.flags)];
   if (options.check && !(await passesCheck(invocation, source, cluster))) return FINDINGS;
 
   const ids = releases.map((name): ReleaseId => ({ driver, namespace: cluster.namespace, name }));

@@ -35,7 +35,7 @@ export async function unlock(name: string, options: CommonOptions & { force?: bo
       name,
       '-n',
       release.namespace,
-      ...clusterFlags(options, '--context'),
+      ...clusterFlags(options),
       '--force',
     );
     outcome = {

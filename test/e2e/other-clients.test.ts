@@ -84,7 +84,7 @@ describe.concurrent.each(MAJORS)('recovery sequences of other clients, on Helm %
     } as Ref);
     await ok(space.install('web'));
     await (await heldUpgrade(space)).abandon();
-    await ok(space.kubectl(['label', 'namespace', space.name, 'helm-guard.io/mode-']));
+    await space.startGuarding();
     await expectLeftTo(space, 'k3s');
     expect(await space.helm(['rollback', 'web'])).toMatchObject(QUIET);
   });

@@ -27,7 +27,7 @@ async function movedEarlier(major: 3 | 4): Promise<Space> {
   await ok(space.upgrade('old', { objects: [shared] }));
   await ok(reassign(space, shared, 'new'));
   await ok(space.install('new', { objects: [shared] }));
-  await ok(space.kubectl(['label', 'namespace', space.name, 'helm-guard.io/mode-']));
+  await space.startGuarding();
   await eventually(() => ok(space.cli(['doctor'])));
   return space;
 }

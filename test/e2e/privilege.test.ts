@@ -35,7 +35,7 @@ describe.concurrent('a tenant', () => {
     await ok(victim.install('web', { objects: [unready] }));
     const forged = revised(await releaseOf(victim, 'web', 1), { status: 'pending-install' });
     await store(home, await tenantOf(home), 'POST', toRecord(forged));
-    await ok(home.kubectl(['label', 'namespace', home.name, 'helm-guard.io/mode-']));
+    await home.startGuarding();
     await eventually(async () =>
       expect((await home.events('ReleaseRecovered'))[0]).toContain('nothing left to wait for'),
     );

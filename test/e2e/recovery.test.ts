@@ -182,7 +182,7 @@ describe.concurrent.each(MAJORS)('recovery on Helm %i', (major) => {
     const space = Object.assign(await newSpace(major, { mode: 'off', ...SHORT }), { driver: 'configmap' });
     await ok(space.install('web'));
     await (await heldUpgrade(space)).abandon();
-    await ok(space.kubectl(['label', 'namespace', space.name, 'helm-guard.io/mode-']));
+    await space.startGuarding();
     await expectRecovered(space, 'web', /an unknown caller/);
     expect(await space.upgrade('web')).toMatchObject(QUIET);
   });

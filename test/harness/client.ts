@@ -1,8 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Kube } from '../../src/kube/client.js';
+import type { KubeObject } from '../../src/helm/object.js';
+import { Kube, type Call, type List } from '../../src/kube/client.js';
 import { Connection } from '../../src/kube/connection.js';
 import { pathOf } from '../../src/kube/paths.js';
+import { HOME } from './chart.js';
 import { run, type Command, type RunOptions } from './processes.js';
 import { helmOf, ROOT, tool, type Major } from './tools.js';
 
@@ -29,6 +31,14 @@ export class Client {
     if (!this.#apis.has(user))
       this.#apis.set(user, new Kube(new Connection({ kubeconfig: this.kubeconfig(user) }), 30_000));
     return this.#apis.get(user)!;
+  }
+
+  async list<T = KubeObject>(path: string, call?: Call): Promise<T[]> {
+    return (await this.api.call<List<T>>('GET', path, call)).items ?? [];
+  }
+
+  leases(): Promise<KubeObject[]> {
+    return this.list(pathOf('coordination.k8s.io/v1', 'leases', HOME));
   }
 
   kubeconfig(user: string): string {

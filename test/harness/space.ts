@@ -2,10 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import type { KubeObject } from '../../src/helm/object.js';
 import { recordName } from '../../src/helm/record.js';
-import { ignoring, METADATA_LIST, type List } from '../../src/kube/client.js';
+import { ignoring, METADATA_LIST } from '../../src/kube/client.js';
 import { pathOf } from '../../src/kube/paths.js';
 import type { As, Client } from './client.js';
-import { HOME } from './chart.js';
 import { ok, type Command } from './processes.js';
 import { ROOT, type Major } from './tools.js';
 
@@ -84,6 +83,11 @@ export class Space {
     return this.client.cli(this.major, [verb!, '-n', this.name, ...rest], { ...as, env });
   }
 
+  /** Ends `mode=off`, as if helm-guard had just been installed. */
+  async startGuarding(): Promise<void> {
+    await ok(this.kubectl(['label', 'namespace', this.name, 'helm-guard.io/mode-']));
+  }
+
   /** Writes adoption policy in one request. */
   setPolicy(adopt: string, rules?: object[] | string, as?: As): Command {
     const text = typeof rules === 'string' ? rules : JSON.stringify(rules);
@@ -135,12 +139,8 @@ export class Space {
   /** The status of each revision, oldest first. */
   async statuses(release: string): Promise<string[]> {
     const call = { query: { labelSelector: `owner=helm,name=${release}` }, accept: METADATA_LIST };
-    const { items } = await this.client.api.call<List<KubeObject>>(
-      'GET',
-      this.path(this.record(release, 1), false),
-      call,
-    );
-    const labels = (items ?? []).map(({ metadata }) => metadata.labels!);
+    const items = await this.client.list(this.path(this.record(release, 1), false), call);
+    const labels = items.map(({ metadata }) => metadata.labels!);
     return labels.toSorted((a, b) => Number(a.version) - Number(b.version)).map(({ status }) => status!);
   }
 
@@ -151,21 +151,14 @@ export class Space {
   async events(reason: string, about = ''): Promise<string[]> {
     const call = { query: { fieldSelector: `reason=${reason}` } };
     type Event = { message: string; involvedObject: { name: string } };
-    const { items } = await this.client.api.call<List<Event>>('GET', pathOf('v1', 'events', this.name), call);
-    return (items ?? [])
-      .filter((event) => event.involvedObject.name.includes(about))
-      .map(({ message }) => message);
+    const items = await this.client.list<Event>(pathOf('v1', 'events', this.name), call);
+    return items.filter((event) => event.involvedObject.name.includes(about)).map(({ message }) => message);
   }
 
   /** The locks of this namespace's releases. */
-  async locks(): Promise<{ holder?: { progress?: object } }[]> {
-    const { items } = await this.client.api.call<List<KubeObject>>(
-      'GET',
-      pathOf('coordination.k8s.io/v1', 'leases', HOME),
-    );
-    const locks = (items ?? []).map(({ metadata }) =>
-      JSON.parse(metadata.annotations!['helm-guard.io/lock']!),
-    );
+  async locks(): Promise<object[]> {
+    const items = await this.client.leases();
+    const locks = items.map(({ metadata }) => JSON.parse(metadata.annotations!['helm-guard.io/lock']!));
     return locks.filter(({ release }) => release.namespace === this.name);
   }
 }

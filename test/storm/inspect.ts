@@ -1,15 +1,10 @@
 import { parseManifest } from '../../src/helm/manifest.js';
 import type { KubeObject } from '../../src/helm/object.js';
-import type { List } from '../../src/kube/client.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { releaseOf } from '../harness/records.js';
 import type { Space } from '../harness/space.js';
 
 export const RELEASE = 'web';
-
-async function itemsOf(space: Space, plural: string): Promise<KubeObject[]> {
-  return (await space.client.api.call<List<KubeObject>>('GET', pathOf('v1', plural, space.name))).items ?? [];
-}
 
 function describe(objects: KubeObject[]): string[] {
   return objects.map(({ metadata, data }) => `${metadata.name}=${data?.marker}`).toSorted();
@@ -17,7 +12,8 @@ function describe(objects: KubeObject[]): string[] {
 
 /** What is wrong with the release, if anything: it needs one deployed revision that is live, or to be all gone. */
 export async function corruptionOf(space: Space): Promise<string | undefined> {
-  const [records, live] = await Promise.all([itemsOf(space, 'secrets'), itemsOf(space, 'configmaps')]);
+  const itemsOf = (plural: string) => space.client.list(pathOf('v1', plural, space.name));
+  const [records, live] = await Promise.all([itemsOf('secrets'), itemsOf('configmaps')]);
   if (!records.length) return live.length ? 'objects without a release' : undefined;
   const revisions = records
     .map(({ metadata }) => metadata.labels!)

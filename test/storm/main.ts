@@ -2,7 +2,7 @@ import { program } from 'commander';
 import { ControlPlane } from '../harness/control-plane.js';
 import { Guard } from '../harness/guard.js';
 import { exitOnSignals } from '../harness/processes.js';
-import { FAULTS, storm, type StormOptions, type Tally } from './storm.js';
+import { FAULTS, storm, totalOf, type StormOptions, type Tally } from './storm.js';
 
 const options = program
   .description(
@@ -25,8 +25,7 @@ async function report(title: string, settings: Omit<StormOptions, 'seed'>): Prom
     if (process.stderr.isTTY) process.stderr.write(`${title}: round ${round}\r`);
   };
   const tally = await storm(plane, guard, { ...settings, seed: options.seed, onRound });
-  const total = Object.values(tally).reduce((sum, count) => sum + count, 0);
-  console.log(`${title}: ${total} of ${settings.rounds} rounds went wrong`);
+  console.log(`${title}: ${totalOf(tally)} of ${settings.rounds} rounds went wrong`);
   for (const [problem, count] of Object.entries(tally)) console.log(`  ${count} ${problem}`);
   return tally;
 }

@@ -22,6 +22,10 @@ export interface StormOptions {
 /** The number of rounds that ended in each problem. */
 export type Tally = Record<string, number>;
 
+export function totalOf(tally: Tally): number {
+  return Object.values(tally).reduce((sum, count) => sum + count, 0);
+}
+
 const RACERS = PEOPLE.slice(1, 4);
 const VERBS = ['upgrade', 'upgrade', 'rollback', 'rollback', 'uninstall'] as const;
 /** About the time that one command takes, so that starts fall into every phase of another's run. */

@@ -113,7 +113,7 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
       "give the release, then either a chart or -f MANIFEST; Helm's own flags, such as -f values.yaml, go after --",
     );
   }
-  const where = clusterFlags(options, '--context');
+  const where = clusterFlags(options);
   if (filename.length) {
     const objects = (await Promise.all(filename.map(readFile))).flat();
     return {

@@ -25,10 +25,10 @@ export async function connect({ kubeconfig, context, namespace }: CommonOptions)
   return visit({ kubeconfig, context: context || undefined, namespace: namespace || undefined });
 }
 
-/** The flags that send Helm or kubectl to the same cluster. `contextFlag` is their name for `--context`. */
-export function clusterFlags({ kubeconfig: given, context }: ClusterChoice, contextFlag: string): string[] {
+/** The flags that send a suggested command to the same cluster. */
+export function clusterFlags({ kubeconfig: given, context }: ClusterChoice): string[] {
   // Helm passes its --kubeconfig to a plugin in the environment.
   const passed = process.env.HELM_PLUGIN_NAME && process.env.KUBECONFIG;
   const kubeconfig = given ?? (passed?.includes(delimiter) ? undefined : passed);
-  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? [contextFlag, context] : [])];
+  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
 }

@@ -3,18 +3,16 @@ import { inflate, parsePayload } from '../../helm/payload.js';
 import type { Visit } from '../../kube/visit.js';
 import { isSet, spell, type Flag, type FlagTable } from './helm-args.js';
 import { askHelm, scratchFile } from './helm.js';
+import { headsOf } from './open-operation.js';
 
 /** These change where or how Helm prints, or whom it asks, and not what it renders. */
 const NOT_FOR_RENDERING =
   /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership)$/;
 
 /** An upgrade keeps the last values when asked to, and also when it is given none. */
-async function reusedValues(
-  release: Owner,
-  flags: Flag[],
-  { records }: Visit,
-): Promise<string[] | undefined> {
-  const history = records.index.named(release.name).find(({ id }) => id.namespace === release.namespace);
+async function reusedValues(release: Owner, flags: Flag[], cluster: Visit): Promise<string[] | undefined> {
+  const { records } = cluster;
+  const [history] = headsOf(release.name, cluster);
   if (!history || history.head.status === 'uninstalled') return undefined;
   const asked = isSet(flags, '--reuse-values') || isSet(flags, '--reset-then-reuse-values');
   const given = flags.some(({ name }) => name === '--values' || name.startsWith('--set'));

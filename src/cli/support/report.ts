@@ -9,10 +9,14 @@ export function needsAdoption({ status }: Surveyed): boolean {
   return status === 'unowned' || status === 'orphaned' || status === 'owned';
 }
 
+/** The installed releases that would have to give these objects up. */
+export function giversOf(objects: Surveyed[]): Owner[] {
+  return objects.flatMap(({ status, owner }) => (status === 'owned' && owner ? [owner] : []));
+}
+
 /** The commands that mend what was found. One `adopt` serves all the objects that need it. */
 export function mender(all: Surveyed[], { release, source }: Input): (object: Surveyed) => string[] {
-  const givers = all.flatMap(({ status, owner }) => (status === 'owned' && owner ? [owner] : []));
-  const adopt = adoptCommand(release, source, givers);
+  const adopt = adoptCommand(release, source, giversOf(all));
   const force = command(
     'helm',
     'upgrade',
