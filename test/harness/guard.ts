@@ -5,6 +5,7 @@ import { probe } from '../../src/kube/dry-runs.js';
 import { GUARD_CHART, HOME } from './chart.js';
 import { CLI, type Client } from './client.js';
 import { daemon, freePort, ok, stop, until } from './processes.js';
+import { releasedTree } from './released.js';
 import { Relay } from './relay.js';
 import type { Major } from './tools.js';
 
@@ -20,6 +21,8 @@ export interface GuardOptions {
   major?: Major;
   /** Puts one replica at the webhook's URL, with no relay's cost in between. */
   direct?: boolean;
+  /** Runs the last release in place of this tree. `TEST_RELEASED=1` makes that the default. */
+  released?: boolean;
 }
 
 export async function health({ healthPort }: Pick<Replica, 'healthPort'>, path: string) {
@@ -42,6 +45,7 @@ export class Guard {
   replicas: Replica[] = [];
   /** The command that runs helm-guard. */
   program = [process.execPath, CLI];
+  chart = GUARD_CHART;
   readonly client: Client;
   readonly port: number;
   readonly #relay?: Relay;
@@ -52,9 +56,14 @@ export class Guard {
     this.#relay = relay;
   }
 
-  static async start(client: Client, { values, replicas = 2, major, direct }: GuardOptions = {}) {
+  static async start(client: Client, options: GuardOptions = {}) {
+    const { values, replicas = 2, major, direct, released = Boolean(process.env.TEST_RELEASED) } = options;
     const relay = direct ? undefined : await Relay.start();
     const guard = new Guard(client, relay?.port ?? (await freePort()), relay);
+    if (released) {
+      guard.program = [process.execPath, join(releasedTree(), 'dist/cli/main.js')];
+      guard.chart = join(releasedTree(), 'manifests/chart');
+    }
     await guard.install(values, major);
     client.addUser('guard', await client.token(HOME, 'helm-guard'));
     await guard.scale(direct ? 1 : replicas);
@@ -63,7 +72,7 @@ export class Guard {
 
   async install(values: object = {}, major: Major = 4): Promise<void> {
     const url = `webhook.url=https://127.0.0.1:${this.port}`;
-    const args = ['upgrade', '--install', 'helm-guard', GUARD_CHART, '-n', HOME, '--create-namespace'];
+    const args = ['upgrade', '--install', 'helm-guard', this.chart, '-n', HOME, '--create-namespace'];
     await ok(this.client.helm(major, [...args, '--set', url, '-f', '-'], { input: JSON.stringify(values) }));
   }
 
