@@ -2,21 +2,21 @@ import pLimit from 'p-limit';
 import { describeObject, type Metadata } from '../helm/object.js';
 import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import { messageOf } from '../kube/client.js';
-import { probe } from '../kube/dry-runs.js';
-import { CONCURRENCY } from '../kube/objects.js';
+import { probe } from '../cluster/dry-runs.js';
+import { CONCURRENCY } from '../cluster/objects.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import { fieldManagersPatch } from '../mutators/field-managers.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import { parseOwner } from '../policy/rules.js';
 import { readInput, type Input, type InputOptions } from './support/manifest-input.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
-import { giversOf, mender, needsAdoption, printObjects, toJson } from './support/report.js';
-import { survey, type Surveyed } from './support/survey.js';
+import { giversOf, suggestFixes, needsAdoption, printObjects, toJson } from './support/report.js';
+import { checkObjects, type CheckedObject } from './support/check-objects.js';
 
 type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
 
 /** An object that policy or a person has annotated still needs its field managers set. */
-function needsPatch(object: Surveyed, release: Owner): boolean {
+function needsPatch(object: CheckedObject, release: Owner): boolean {
   const metadata = object.live?.object.metadata;
   if (!metadata || !object.incoming) return false;
   return (
@@ -27,7 +27,7 @@ function needsPatch(object: Surveyed, release: Owner): boolean {
 }
 
 /** Only the webhook keeps a former owner from deleting what has moved. */
-async function unguardedWarnings(moved: Surveyed[], { cluster }: Input): Promise<string[]> {
+async function unguardedWarnings(moved: CheckedObject[], { cluster }: Input): Promise<string[]> {
   const givers = new Map(giversOf(moved).map((owner) => [ownerKey(owner), owner]));
   const warnings: string[] = [];
   for (const [name, { namespace }] of givers) {
@@ -41,11 +41,11 @@ async function unguardedWarnings(moved: Surveyed[], { cluster }: Input): Promise
 
 /** Patches each object, and notes on it why that failed, if it did. Gives those that it patched. */
 async function patchAll(
-  objects: Surveyed[],
+  objects: CheckedObject[],
   { cluster, release }: Input,
   dryRun: boolean,
-): Promise<Set<Surveyed>> {
-  const patched = new Set<Surveyed>();
+): Promise<Set<CheckedObject>> {
+  const patched = new Set<CheckedObject>();
   await pLimit(CONCURRENCY).map(objects, async (object) => {
     const decide = (metadata: Metadata): Patch => {
       const owner = ownerOf(metadata);
@@ -75,22 +75,24 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
     if (!giver) throw new Error(`--from ${text} is not a release: give NAME or NAMESPACE/NAME`);
     return giver;
   });
-  const objects = await withProgress('Checking', survey(input));
-  const withheld = (o: Surveyed): boolean =>
+  const objects = await withProgress('Checking', checkObjects(input));
+  const withheld = (o: CheckedObject): boolean =>
     o.status === 'owned' && !givers.some((giver) => sameOwner(giver, o.owner));
   const refused = objects.filter(
     (object) => withheld(object) || (object.incoming && object.immutable.length),
   );
-  const failed = (): Surveyed[] => objects.filter((object) => object.unchecked);
+  const failed = (): CheckedObject[] => objects.filter((object) => object.unchecked);
   const due = objects.filter((object) => needsPatch(object, release));
 
   if (!refused.length && !failed().length) await withProgress('Rehearsing', patchAll(due, input, true));
   const clear = !refused.length && !failed().length;
   const adopted =
-    clear && !dryRun ? await withProgress('Adopting', patchAll(due, input, false)) : new Set<Surveyed>();
+    clear && !dryRun ? await withProgress('Adopting', patchAll(due, input, false)) : new Set<CheckedObject>();
   const planned = new Set(clear && dryRun ? due : []);
-  const mend = mender(objects, input);
-  const fix = [...new Set(refused.flatMap((object) => mend({ ...object, leftovers: [], conflicts: [] })))];
+  const fixesFor = suggestFixes(objects, input);
+  const fix = [
+    ...new Set(refused.flatMap((object) => fixesFor({ ...object, leftovers: [], conflicts: [] }))),
+  ];
 
   if (options.output === 'json') {
     const results = objects.map((object) => ({

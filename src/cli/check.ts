@@ -3,35 +3,35 @@ import { ownerKey } from '../helm/ownership.js';
 import { readInput, type InputOptions } from './support/manifest-input.js';
 import { describeOperation, openOperationsOf } from './support/open-operation.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
-import { mender, printObjects, stopsHelm, toJson } from './support/report.js';
-import { survey } from './support/survey.js';
+import { suggestFixes, printObjects, stopsHelm, toJson } from './support/report.js';
+import { checkObjects } from './support/check-objects.js';
 
 export async function check(name: string, chartArgs: string[], options: InputOptions): Promise<number> {
   const input = await readInput(name, chartArgs, options);
   const { release, cluster } = input;
   const [objects, [open]] = await withProgress(
     'Checking',
-    Promise.all([survey(input), openOperationsOf(name, cluster)]),
+    Promise.all([checkObjects(input), openOperationsOf(name, cluster)]),
   );
-  const mend = mender(objects, input);
+  const fixesFor = suggestFixes(objects, input);
   const blocked = objects.filter(stopsHelm);
   const undefinedKinds = objects.filter((object) => object.awaitsDefinition).length;
   const unchecked = objects.filter((object) => object.unchecked);
   const operation = open && {
     state: open.verdict.dead ? 'stuck' : 'busy',
     detail: describeOperation(open),
-    fix: open.verdict.dead && !open.steward ? [unlockCommand(open.id, open.head.revision)] : [],
+    fix: open.verdict.dead && !open.controller ? [unlockCommand(open.id, open.head.revision)] : [],
   };
 
   if (options.output === 'json') {
     printJson({
       release,
       operation,
-      objects: objects.map((object) => ({ ...toJson(object), fix: mend(object) })),
+      objects: objects.map((object) => ({ ...toJson(object), fix: fixesFor(object) })),
     });
   } else {
     printObjects(objects);
-    const fixes = [...new Set([...(operation?.fix ?? []), ...objects.flatMap(mend)])];
+    const fixes = [...new Set([...(operation?.fix ?? []), ...objects.flatMap(fixesFor)])];
     const summary = [
       ...(operation ? [`${ownerKey(release)} is ${operation.state}: ${operation.detail}.`] : []),
       ...(blocked.length ? [`${blocked.length} of ${objects.length} object(s) would stop Helm.`] : []),

@@ -1,8 +1,8 @@
 import { readBundle } from '../certs/bundle.js';
 import { command } from '../findings/commands.js';
 import { hasStatus, ignoring } from '../kube/client.js';
-import { probe } from '../kube/dry-runs.js';
-import type { Visit } from '../kube/visit.js';
+import { probe } from '../cluster/dry-runs.js';
+import type { CliContext } from './support/context.js';
 import { BUILT_IN_POLICY, readPolicy } from '../policy/policy.js';
 import { connect, type CommonOptions } from './support/options.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, printJson, printTable, withProgress } from './support/output.js';
@@ -13,7 +13,7 @@ interface Result {
   detail: string;
 }
 
-function checkInstallation({ configurations, home, policies }: Visit): Result[] {
+function checkInstallation({ configurations, home, policies }: CliContext): Result[] {
   const check = 'configuration';
   if (!configurations)
     return [{ check, state: 'unknown', detail: 'you may not read webhook configurations' }];
@@ -47,7 +47,7 @@ function checkInstallation({ configurations, home, policies }: Visit): Result[] 
   ];
 }
 
-async function checkNamespace(namespace: string, { kube, policies, home }: Visit): Promise<Result[]> {
+async function checkNamespace(namespace: string, { kube, policies, home }: CliContext): Promise<Result[]> {
   const metadata = await policies.metadataOf(namespace).catch(ignoring(403));
   const problems = metadata ? readPolicy(metadata, BUILT_IN_POLICY).problems : [];
   const results = problems.map(({ message }): Result => ({

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf, type ReleaseId } from '../helm/record.js';
 import { messageOf } from '../kube/client.js';
-import { loadRecords, type Visit } from '../kube/visit.js';
+import { loadRecords, type CliContext } from './support/context.js';
 import { isSet, spell, type Flag } from './support/helm-args.js';
 import { flagsOf, removeScratch, withRereadableFiles } from './support/helm.js';
 import { readInvocation, type Invocation } from './support/invocation.js';
@@ -13,10 +13,10 @@ import { endOperation, openOperation } from './support/open-operation.js';
 import { clusterFlags, connect, type CommonOptions } from './support/options.js';
 import { FINDINGS, print } from './support/output.js';
 import { render } from './support/render.js';
-import { mender, needsAdoption, printObjects } from './support/report.js';
+import { suggestFixes, needsAdoption, printObjects } from './support/report.js';
 import { supervise, type Ending } from './support/supervise.js';
-import { survey } from './support/survey.js';
-import { awaitTurn, say } from './support/turn.js';
+import { checkObjects } from './support/check-objects.js';
+import { waitForRelease, say } from './support/wait-for-release.js';
 
 type RunOptions = CommonOptions & { maxWait: number; check: boolean };
 
@@ -31,7 +31,7 @@ const ALREADY_BEGUN = /original (upgrade|install) error/;
 async function passesCheck(
   { chart, flags, releases: [name] }: Invocation,
   source: string[],
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<boolean> {
   if (!chart || !name) return true;
   const release = { namespace: cluster.namespace, name };
@@ -41,12 +41,12 @@ async function passesCheck(
     const input = { cluster, release, objects, source };
     const takes = isSet(flags, '--take-ownership');
     // Whether the webhook lets a takeover through depends on the mode, so that is left to it.
-    const blocked = (await survey(input)).filter(
+    const blocked = (await checkObjects(input)).filter(
       (object) => object.immutable.length || (!takes && needsAdoption(object)),
     );
     if (!blocked.length) return true;
     printObjects(blocked, process.stderr);
-    const fixes = new Set(blocked.flatMap(mender(blocked, input)));
+    const fixes = new Set(blocked.flatMap(suggestFixes(blocked, input)));
     print(['', 'Helm was not run. To mend:', ...[...fixes].map((fix) => `  ${fix}`)], process.stderr);
     return false;
   } catch (error) {
@@ -61,7 +61,7 @@ async function cleanUp(
   { operation }: Invocation,
   runId: string,
   started: number,
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<void> {
   const ended = Date.now();
   const head = await cluster.records.listHead(id);
@@ -112,7 +112,7 @@ export async function run(args: string[], options: RunOptions): Promise<number> 
   const helmArgs = [...words, ...spell(flags), ...(chart ? [`--labels=${RUN_LABEL}=${runId}`] : [])];
   const deadline = Date.now() + options.maxWait;
   for (;;) {
-    for (const id of ids) if (!(await awaitTurn(id, deadline, cluster))) return FINDINGS;
+    for (const id of ids) if (!(await waitForRelease(id, deadline, cluster))) return FINDINGS;
     const started = Date.now();
     const ending = await supervise(helmArgs, operation === 'upgrade' ? LOST_INSTALL_RACE : LOST_RACE);
     const lost = ending.code && ending.held.length && !ending.held.some((line) => ALREADY_BEGUN.test(line));

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { ownerKey } from '../helm/ownership.js';
 import { ignoring } from '../kube/client.js';
-import { CONCURRENCY } from '../kube/objects.js';
-import { Owners } from '../kube/owners.js';
-import { loadRecords, visibleOwners } from '../kube/visit.js';
+import { CONCURRENCY } from '../cluster/objects.js';
+import { Owners } from '../cluster/owners.js';
+import { loadRecords, visibleOwners } from './support/context.js';
 import { connect, type CommonOptions } from './support/options.js';
 import {
   COULD_NOT_RUN,

@@ -1,7 +1,7 @@
 import { command } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
-import { loadRecords } from '../kube/visit.js';
-import { FORCED } from '../operations/liveness.js';
+import { loadRecords } from './support/context.js';
+import { FORCED } from '../liveness/verdict.js';
 import {
   describeOperation,
   endOperation,

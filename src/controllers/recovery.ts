@@ -7,10 +7,10 @@ import {
   type ReleaseId,
   type Revision,
 } from '../helm/record.js';
-import type { Cluster } from '../kube/cluster.js';
-import { lastSignOf } from '../kube/examiner.js';
-import type { StoredLock } from '../operations/gate.js';
-import { FORCED, type Verdict } from '../operations/liveness.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { lastSignOf } from '../cluster/liveness-checker.js';
+import type { StoredLock } from '../admission/commit.js';
+import { FORCED, type Verdict } from '../liveness/verdict.js';
 import {
   CLEANUP_WINDOW,
   isEmpty,
@@ -20,13 +20,13 @@ import {
   releaseOf,
   STORE_GRACE,
   unknownHolder,
-} from '../operations/lock.js';
-import type { Fence, Holder, Lock } from '../operations/lock.js';
-import { epitaph, recover } from '../operations/recover.js';
-import { blockerOf } from '../operations/refusal.js';
+} from '../lock/state.js';
+import type { Fence, Holder, Lock } from '../lock/state.js';
+import { failureDescription, recover } from '../lock/recover.js';
+import { blockerOf } from '../lock/refusal.js';
 import type { Policy } from '../policy/policy.js';
 import type { Audit } from '../server/audit.js';
-import { tidyAfter } from './aftercare.js';
+import { cleanUpAfterDeploy } from './post-deploy.js';
 import { WorkQueue } from './work-queue.js';
 
 const POD_POLL = 2000;
@@ -83,7 +83,7 @@ export class Recovery {
   }
 
   /** A release's records or lock have changed. One at rest costs nothing more. */
-  notice(id: ReleaseId): void {
+  enqueue(id: ReleaseId): void {
     const head = this.#cluster.records.cachedHead(id);
     const active =
       operationOf(head?.status) ?? this.#cluster.leases.cached(id).version ?? this.#open.get(releaseKey(id));
@@ -91,10 +91,10 @@ export class Recovery {
     else if (active) this.#queue.add(releaseKey(id), id, SETTLE_DELAY * (1 + Math.random()));
   }
 
-  noticeAll(namespace?: string): void {
+  enqueueAll(namespace?: string): void {
     const { records, leases } = this.#cluster;
-    for (const { id } of [...records.index.all(), ...leases.mirror.values()]) {
-      if (id.namespace === (namespace ?? id.namespace)) this.notice(id);
+    for (const { id } of [...records.index.all(), ...leases.store.values()]) {
+      if (id.namespace === (namespace ?? id.namespace)) this.enqueue(id);
     }
   }
 
@@ -104,19 +104,20 @@ export class Recovery {
 
   /** Fails a dead holder's record, unless it has changed or must be left. */
   async markFailed(id: ReleaseId, holder: Holder, head: Revision, verdict: Verdict): Promise<boolean> {
-    const { examiner, records, policies } = this.#cluster;
-    const steward = await examiner.steward(id, holder, head);
+    const { liveness, records, policies } = this.#cluster;
+    const controller = await liveness.managingController(id, holder, head);
     const unreadable = (await records.open(id, head))?.unreadable;
     const why =
-      (steward && `to ${steward}, which manages it`) ??
+      (controller && `to ${controller}, which manages it`) ??
       (unreadable && `because ${unreadable}`) ??
       this.#whyLeave(policies.cached(id.namespace), verdict);
     const facts = { release: id, blocker: blockerOf(holder), reason: verdict.reason };
     if (why) {
-      this.#reportStuck(id, head, { code: 'ReleaseStuck', ...facts, steward, why });
+      this.#reportStuck(id, head, { code: 'ReleaseStuck', ...facts, controller, why });
       return false;
     }
-    if (!(await records.setStatus(id, head, 'failed', epitaph(holder, verdict.reason)))) return false;
+    if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, verdict.reason))))
+      return false;
     this.#report(id, head, { code: 'ReleaseRecovered', ...facts });
     this.#onRecovered(verdict);
     return true;
@@ -163,13 +164,13 @@ export class Recovery {
     holder: Holder,
     entry: Watchlist,
   ): Promise<number> {
-    const { examiner, leases } = this.#cluster;
+    const { liveness, leases } = this.#cluster;
     const { stored, lock, head, policy } = view;
     const interval = Math.min(policy.staleAfter / 5, MAX_SAMPLE_INTERVAL);
     const sample =
       Date.now() - Math.max(entry.sampled, lastSignOf(holder, head)) >= interval || entry.stuck === true;
     if (sample) entry.sampled = Date.now();
-    const { verdict, progress } = await examiner.examine(id, holder, head, policy.staleAfter, sample);
+    const { verdict, progress } = await liveness.check(id, holder, head, policy.staleAfter, sample);
     if (!verdict.dead) {
       entry.stuck = false;
       if (progress && progress !== holder.progress)
@@ -183,13 +184,13 @@ export class Recovery {
     return POD_POLL;
   }
 
-  /** The lock is released but the head still open: a steward's record, or a takeover that was never stored. */
+  /** The lock is released but the head still open: a managing controller's record, or a takeover that was never stored. */
   async #finishRelease(id: ReleaseId, fence: Fence, head: Revision, entry: Watchlist): Promise<number> {
     const now = Date.now();
     entry.releasedSeen ??= now;
     if (now - entry.releasedSeen < STORE_GRACE && !entry.stuck) return STORE_GRACE;
     const holder = { ...fence, since: head.created, seen: head.written };
-    const { cause } = (await this.#cluster.examiner.examine(id, holder, head, Infinity, true)).verdict;
+    const { cause } = (await this.#cluster.liveness.check(id, holder, head, Infinity, true)).verdict;
     if (cause === 'hook') return POD_POLL;
     await this.markFailed(id, holder, head, head.unlock ? FORCED : RELEASED);
     return entry.stuck ? STUCK_RECHECK : POD_POLL;
@@ -203,7 +204,9 @@ export class Recovery {
       const operation = operationOf((await records.contents(id, head))?.status);
       if (operation) await this.markFailed(id, unknownHolder(head, operation), head, FORCED);
     }
-    for (const older of holder && head ? await tidyAfter(id, holder, head, policy, this.#cluster) : [])
+    for (const older of holder && head
+      ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster)
+      : [])
       this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
     if (isEmpty(lock) || JSON.stringify(lock) !== JSON.stringify(stored.lock)) {
       if (!(await leases.swap(id, stored, lock))) return SETTLE_DELAY;

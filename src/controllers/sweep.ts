@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import type { Metadata } from '../helm/object.js';
 import type { ReleaseId } from '../helm/record.js';
-import type { Adoption } from '../kube/adopter.js';
-import type { Cluster } from '../kube/cluster.js';
-import { CONCURRENCY, type Live } from '../kube/objects.js';
-import { Owners } from '../kube/owners.js';
+import type { Adoption } from '../cluster/adopter.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { CONCURRENCY, type Live } from '../cluster/objects.js';
+import { Owners } from '../cluster/owners.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import type { Audit } from '../server/audit.js';
@@ -35,7 +35,7 @@ export class Sweep {
   }
 
   /** A namespace's policy has changed. */
-  notice(namespace: string, delay = Math.random() * 200): void {
+  enqueue(namespace: string, delay = Math.random() * 200): void {
     if (!this.#adopts(namespace)) return;
     this.#queue.add(namespace, namespace, delay);
     const { clusterRules } = this.#cluster.policies.settings;
@@ -43,15 +43,15 @@ export class Sweep {
       this.#queue.add(CLUSTER, CLUSTER, delay);
   }
 
-  noticeAll(): void {
-    for (const { name } of this.#cluster.policies.namespaces.values()) this.notice(name);
+  enqueueAll(): void {
+    for (const { name } of this.#cluster.policies.namespaces.values()) this.enqueue(name);
   }
 
   /** A release that has been uninstalled or upgraded may have left orphans. */
-  noticeRelease(id: ReleaseId): void {
+  enqueueRelease(id: ReleaseId): void {
     const status = this.#cluster.records.cachedHead(id)?.status ?? 'uninstalled';
     const orphans = this.#cluster.policies.cached(id.namespace).adopt === 'orphaned';
-    if (orphans && (status === 'uninstalled' || status === 'deployed')) this.notice(id.namespace, 1000);
+    if (orphans && (status === 'uninstalled' || status === 'deployed')) this.enqueue(id.namespace, 1000);
   }
 
   stop(): void {

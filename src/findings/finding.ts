@@ -1,7 +1,7 @@
 import type { ObjectRef } from '../helm/object.js';
 import type { Owner } from '../helm/ownership.js';
 import type { Operation, ReleaseId } from '../helm/record.js';
-import type { Blocker } from '../operations/lock.js';
+import type { Blocker } from '../lock/state.js';
 
 export interface Conflict {
   object: ObjectRef;
@@ -41,7 +41,7 @@ export type Finding =
       release: ReleaseId;
       blocker: Blocker;
       reason: string;
-      steward?: string;
+      controller?: string;
       why: string;
     }
   | { code: 'RevisionSuperseded'; release: ReleaseId; revision: number }

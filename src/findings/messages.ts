@@ -1,6 +1,6 @@
 import { describeObject } from '../helm/object.js';
 import { ownerKey } from '../helm/ownership.js';
-import type { Blocker } from '../operations/lock.js';
+import type { Blocker } from '../lock/state.js';
 import { formatDuration } from '../policy/duration.js';
 import {
   adoptCommand,
@@ -84,10 +84,10 @@ const WRITERS: Writers = {
   ReleaseRecovered: ({ blocker, reason }, now) => [
     `the ${describeBlocker(blocker, now)}, was marked failed: ${reason}.`,
   ],
-  ReleaseStuck: ({ release, blocker, reason, steward, why }, now) => [
+  ReleaseStuck: ({ release, blocker, reason, controller, why }, now) => [
     `the ${describeBlocker(blocker, now)}, is dead: ${reason}. Its record was left ${why}.`,
-    steward
-      ? `If ${steward} will not retry: ${bypassCommand(release, blocker.revision)}`
+    controller
+      ? `If ${controller} will not retry: ${bypassCommand(release, blocker.revision)}`
       : `To mark it failed: ${unlockCommand(release, blocker.revision)}`,
   ],
   RevisionSuperseded: ({ release, revision }) => [

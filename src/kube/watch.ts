@@ -101,7 +101,7 @@ export class Watch<T extends KubeObject = KubeObject> {
 }
 
 /** A sink that keeps something small of each object, by name. */
-export class Mirror<T extends KubeObject, Kept> implements Sink<T> {
+export class Store<T extends KubeObject, Kept> implements Sink<T> {
   readonly #entries = new Map<string, { uid: string; kept: Kept }>();
   readonly #keep: (object: T) => Kept | undefined;
   onChange?: (now: Kept | undefined, before: Kept | undefined) => void;

@@ -2,10 +2,10 @@ import type { Logger } from 'pino';
 import type { Finding } from '../findings/finding.js';
 import { describeObject, type ObjectRef } from '../helm/object.js';
 import { releaseKey } from '../helm/record.js';
-import type { Events } from '../kube/events.js';
+import type { Events } from '../cluster/events.js';
 import type { Mode } from '../policy/policy.js';
 import type { Metrics } from './metrics.js';
-import { linesIn } from './respond.js';
+import { linesIn } from '../admission/respond.js';
 
 export interface Circumstances {
   mode: Mode;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { DRIVERS, RECORD_SELECTOR } from '../helm/record.js';
 import type { KubeObject } from '../helm/object.js';
-import type { Cluster } from '../kube/cluster.js';
+import type { Cluster } from '../cluster/cluster.js';
 import { pathOf } from '../kube/paths.js';
 import { Watch, type Sink, type WatchTarget } from '../kube/watch.js';
 
@@ -22,7 +22,7 @@ export class Caches {
     const { policies, leases, records } = cluster;
     this.#watch(policies.settingsTarget, policies.stored);
     this.#watch(policies.namespaceTarget, policies.namespaces);
-    this.#watch(leases.target, leases.mirror);
+    this.#watch(leases.target, leases.store);
     for (const driver of DRIVERS) {
       const target = {
         path: pathOf('v1', driver),

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { validity } from '../certs/authority.js';
-import { Certificates } from '../controllers/certificates.js';
+import { Certificates } from '../certs/renewal.js';
 import { Recovery } from '../controllers/recovery.js';
 import { Sweep } from '../controllers/sweep.js';
 import { releaseKey, type ReleaseId } from '../helm/record.js';
 import { Kube, messageOf } from '../kube/client.js';
-import { openCluster, type Cluster } from '../kube/cluster.js';
+import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { Connection, type ClusterChoice } from '../kube/connection.js';
-import { Events } from '../kube/events.js';
+import { Events } from '../cluster/events.js';
 import { MUTATING, VALIDATING } from '../kube/paths.js';
-import { configurationTarget, TlsStore } from '../kube/tls-store.js';
-import { heartbeatTo } from '../reviews/heartbeat.js';
+import { configurationTarget, TlsStore } from '../certs/tls-store.js';
+import { heartbeatTo } from '../admission/heartbeat.js';
 import { auditTo } from './audit.js';
 import { Caches } from './caches.js';
 import { Decoder } from './decoder.js';
@@ -36,22 +36,22 @@ function startControllers(
   sweep: Sweep,
 ): () => void {
   records.index.onChange = (id: ReleaseId): void => {
-    recovery.notice(id);
-    sweep.noticeRelease(id);
+    recovery.enqueue(id);
+    sweep.enqueueRelease(id);
   };
-  leases.onChange = (id): void => recovery.notice(id);
+  leases.onChange = (id): void => recovery.enqueue(id);
   policies.namespaces.onChange = (now, before): void => {
     if (!now) return;
-    if (now.signature !== before?.signature) sweep.notice(now.name);
+    if (now.signature !== before?.signature) sweep.enqueue(now.name);
     if (before && JSON.stringify(now.metadata.labels) !== JSON.stringify(before.metadata.labels))
-      recovery.noticeAll(now.name);
+      recovery.enqueueAll(now.name);
   };
-  const noticeAll = (): void => {
-    recovery.noticeAll();
-    sweep.noticeAll();
+  const enqueueAll = (): void => {
+    recovery.enqueueAll();
+    sweep.enqueueAll();
   };
-  noticeAll();
-  return noticeAll;
+  enqueueAll();
+  return enqueueAll;
 }
 
 /** Wires the server together and runs it until `stopping` fires. */
@@ -100,7 +100,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     webhook.app.server.setSecureContext({ ...leaf, minVersion: 'TLSv1.2' });
 
   const caches = new Caches(cluster, (error, path) => failed('watch', error, path));
-  const renew = (): void => (policies.loaded ? certificates.notice() : undefined);
+  const renew = (): void => (policies.loaded ? certificates.enqueue() : undefined);
   policies.onSettings = renew;
   for (const target of [store.target, configurationTarget(MUTATING)]) caches.watchPresence(target, renew);
   caches.watchPresence(configurationTarget(VALIDATING), (present) => {
@@ -131,10 +131,10 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
       await sleep(25);
     }
     if (stopping.aborted) return;
-    const noticeAll = startControllers(cluster, recovery, sweep);
+    const enqueueAll = startControllers(cluster, recovery, sweep);
     policies.onSettings = (): void => {
       renew();
-      noticeAll();
+      enqueueAll();
     };
     await webhook.app.listen({ host, port });
     log.info({ host, port, healthPort }, 'ready');

@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
 import { messageOf } from '../kube/client.js';
 import { Peers } from '../kube/peers.js';
-import type { Context } from '../reviews/context.js';
-import { CLEAN, MalformedReview, parseReview, type Outcome, type Review } from '../reviews/review.js';
-import { REVIEWERS } from '../reviews/route.js';
+import type { Context } from '../admission/context.js';
+import { CLEAN, MalformedReview, parseReview, type Outcome, type Review } from '../admission/review.js';
+import { REVIEWERS } from '../admission/route.js';
 import type { Audit } from './audit.js';
-import { createDoor, MAX_BODY } from './door.js';
+import { createLoadShedder, MAX_BODY } from './load-shedder.js';
 import type { Metrics } from './metrics.js';
-import { respond } from './respond.js';
+import { respond } from '../admission/respond.js';
 
 /** The share of the API server's timeout after which we answer by the outage policy. */
 const DEADLINE_SHARE = 0.8;
@@ -78,8 +78,8 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
       .code(error instanceof MalformedReview ? 400 : (error.statusCode ?? 500))
       .send({ error: error.message }),
   );
-  const door = createDoor(new Peers(context.kube), () => context.policies.settings, metrics);
-  app.addHook('onRequest', door.admit);
+  const shedder = createLoadShedder(new Peers(context.kube), () => context.policies.settings, metrics);
+  app.addHook('onRequest', shedder.admit);
 
   for (const [webhook, reviewer] of Object.entries(REVIEWERS)) {
     const latency = metrics.latency.labels(webhook);
@@ -115,7 +115,7 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
     // API servers keep spare connections that have never sent a request, and `close` would wait for those.
     void app.close();
     do await sleep(20);
-    while (door.busy());
+    while (shedder.busy());
   };
   return { app, drain: () => (draining = true), stop };
 }

@@ -1,9 +1,9 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf, type Operation, type ReleaseId } from '../helm/record.js';
-import { CLEANUP_WINDOW, fenceOn, remember, sameAttempt, withoutFence } from '../operations/lock.js';
-import type { Attempt, Fence, Lock, Refusal } from '../operations/lock.js';
-import { blockerOf } from '../operations/refusal.js';
+import { CLEANUP_WINDOW, fenceOn, remember, sameAttempt, withoutFence } from '../lock/state.js';
+import type { Attempt, Fence, Lock, Refusal } from '../lock/state.js';
+import { blockerOf } from '../lock/refusal.js';
 import { refuse } from './one-operation.js';
 import type { RecordCreate, RecordUpdate, Ruling, Situation } from './record-write.js';
 

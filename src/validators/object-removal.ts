@@ -2,8 +2,8 @@ import type { Finding } from '../findings/finding.js';
 import type { Metadata, ObjectRef } from '../helm/object.js';
 import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
-import { fenceOn, type Attempt, type Lock } from '../operations/lock.js';
-import { refusalOn } from '../operations/refusal.js';
+import { fenceOn, type Attempt, type Lock } from '../lock/state.js';
+import { refusalOn } from '../lock/refusal.js';
 import { fenced, repeat } from './late-writer.js';
 
 /** How a caller and one object stand towards one release whose lock mentions the caller. */

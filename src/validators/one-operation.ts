@@ -1,7 +1,7 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import type { Operation } from '../helm/record.js';
-import { isCertain } from '../operations/liveness.js';
+import { isCertain } from '../liveness/verdict.js';
 import {
   acquire,
   displace,
@@ -10,9 +10,9 @@ import {
   remember,
   sameAttempt,
   SHORT_FENCE_TTL,
-} from '../operations/lock.js';
-import type { Holder, Lock } from '../operations/lock.js';
-import { blockerOf, REFUSAL_TTL } from '../operations/refusal.js';
+} from '../lock/state.js';
+import type { Holder, Lock } from '../lock/state.js';
+import { blockerOf, REFUSAL_TTL } from '../lock/refusal.js';
 import type { RecordCreate, RecordUpdate, Ruling, Situation } from './record-write.js';
 
 type Start = RecordCreate | RecordUpdate;

@@ -1,6 +1,6 @@
 import { operationOf } from '../helm/record.js';
-import { displace, SHORT_FENCE_TTL, withoutFence } from '../operations/lock.js';
-import { noteStopped } from '../operations/refusal.js';
+import { displace, SHORT_FENCE_TTL, withoutFence } from '../lock/state.js';
+import { noteStopped } from '../lock/refusal.js';
 import { repeat, superseded } from './late-writer.js';
 import { openHolder } from './one-operation.js';
 import { takeOver } from './record-update.js';

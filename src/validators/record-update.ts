@@ -1,17 +1,10 @@
 import type { Finding } from '../findings/finding.js';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf } from '../helm/record.js';
-import { isCertain } from '../operations/liveness.js';
-import {
-  CLEANUP_WINDOW,
-  displace,
-  FENCE_TTL,
-  fenceOn,
-  sameAttempt,
-  withoutFence,
-} from '../operations/lock.js';
-import type { Holder, Lock } from '../operations/lock.js';
-import { blockerOf } from '../operations/refusal.js';
+import { isCertain } from '../liveness/verdict.js';
+import { CLEANUP_WINDOW, displace, FENCE_TTL, fenceOn, sameAttempt, withoutFence } from '../lock/state.js';
+import type { Holder, Lock } from '../lock/state.js';
+import { blockerOf } from '../lock/refusal.js';
 import { lateCleanup, lateWrite, repeat, superseded } from './late-writer.js';
 import { begin, busy, openHolder, refuse } from './one-operation.js';
 import type { RecordUpdate, Ruling, Situation } from './record-write.js';

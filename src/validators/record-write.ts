@@ -1,9 +1,9 @@
 import type { Finding } from '../findings/finding.js';
 import type { Stamps } from '../helm/payload.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
-import type { Caller } from '../operations/caller.js';
-import type { Verdict } from '../operations/liveness.js';
-import type { Holder, Lock } from '../operations/lock.js';
+import type { Caller } from '../lock/caller.js';
+import type { Verdict } from '../liveness/verdict.js';
+import type { Holder, Lock } from '../lock/state.js';
 
 interface Write {
   release: ReleaseId;

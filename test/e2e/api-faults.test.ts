@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { probe } from '../../src/kube/dry-runs.js';
+import { probe } from '../../src/cluster/dry-runs.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { HOME } from '../harness/chart.js';
 import { health } from '../harness/guard.js';

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { createAuthority, DAY, type KeyPair } from '../../src/certs/authority.js';
-import { probe } from '../../src/kube/dry-runs.js';
+import { probe } from '../../src/cluster/dry-runs.js';
 import { pathOf, VALIDATING } from '../../src/kube/paths.js';
 import { HOME } from '../harness/chart.js';
 import { ok } from '../harness/processes.js';

@@ -19,9 +19,9 @@ async function leftByDeadPod(space: Space, name: string, values = {}, flags: str
   await pod.remove();
 }
 
-async function expectLeftTo(space: Space, steward: string): Promise<void> {
+async function expectLeftTo(space: Space, controller: string): Promise<void> {
   await eventually(async () =>
-    expect((await space.events('ReleaseStuck'))[0]).toContain(`left to ${steward}`),
+    expect((await space.events('ReleaseStuck'))[0]).toContain(`left to ${controller}`),
   );
   expect(await space.statuses('web')).toEqual(['deployed', 'pending-upgrade']);
 }

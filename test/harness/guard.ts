@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { probe } from '../../src/kube/dry-runs.js';
+import { probe } from '../../src/cluster/dry-runs.js';
 import { GUARD_CHART, HOME } from './chart.js';
 import { CLI, type Client } from './client.js';
 import { daemon, freePort, ok, stop, until } from './processes.js';

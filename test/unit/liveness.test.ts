@@ -1,13 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { callerOf } from '../../src/operations/caller.js';
-import {
-  judge,
-  podFate,
-  type ContainerStatus,
-  type Evidence,
-  type Pod,
-} from '../../src/operations/liveness.js';
-import type { Holder } from '../../src/operations/lock.js';
+import { callerOf } from '../../src/lock/caller.js';
+import { judge, podFate, type ContainerStatus, type Evidence, type Pod } from '../../src/liveness/verdict.js';
+import type { Holder } from '../../src/lock/state.js';
 
 const MINUTE = 60_000;
 

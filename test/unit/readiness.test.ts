@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { readinessOf, type Readiness, type Workload } from '../../src/operations/readiness.js';
+import { readinessOf, type Readiness, type Workload } from '../../src/liveness/readiness.js';
 
 function read(type: string, status: Workload['status'], spec?: Workload['spec']): Readiness {
   const [apiVersion = '', kind = ''] = type.split(' ');

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { callerOf } from '../../src/operations/caller.js';
-import { NO_LOCK, type Fence, type Holder, type Lock } from '../../src/operations/lock.js';
+import { callerOf } from '../../src/lock/caller.js';
+import { NO_LOCK, type Fence, type Holder, type Lock } from '../../src/lock/state.js';
 import { judgeCreate } from '../../src/validators/record-create.js';
 import { judgeUpdate } from '../../src/validators/record-update.js';
 import { revisionOf, WEB } from './fixtures.js';

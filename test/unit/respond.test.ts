@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Finding } from '../../src/findings/finding.js';
-import type { Outcome } from '../../src/reviews/review.js';
-import { respond } from '../../src/server/respond.js';
+import type { Outcome } from '../../src/admission/review.js';
+import { respond } from '../../src/admission/respond.js';
 import { WEB } from './fixtures.js';
 
 const object = { apiVersion: 'v1', kind: 'Service', namespace: 'apps', name: 'a' };

@@ -3,7 +3,7 @@ import { HOOK_ANNOTATION } from '../../helm/contents.js';
 import { ManifestError, parseManifest, type ManifestObject } from '../../helm/manifest.js';
 import type { Owner } from '../../helm/ownership.js';
 import { messageOf } from '../../kube/client.js';
-import { loadRecords, type Visit } from '../../kube/visit.js';
+import { loadRecords, type CliContext } from './context.js';
 import { parseHelmArgs, spell, valueOf, type Flag } from './helm-args.js';
 import { flagsOf, MAX_MANIFEST_BYTES, withRereadableFiles } from './helm.js';
 import { clusterFlags, connect, requireReleaseName, type CommonOptions } from './options.js';
@@ -14,7 +14,7 @@ export type InputOptions = CommonOptions & { filename?: string[] };
 
 /** A release and what it is about to be given. */
 export interface Input {
-  cluster: Visit;
+  cluster: CliContext;
   release: Owner;
   objects: ManifestObject[];
   /** The arguments that name this input again, for a suggested command. */

@@ -2,29 +2,29 @@ import { bypassCommand } from '../../findings/commands.js';
 import { describeBlocker } from '../../findings/messages.js';
 import { ownerKey } from '../../helm/ownership.js';
 import { operationOf, type ReleaseId, type Revision } from '../../helm/record.js';
-import type { Steward } from '../../helm/steward.js';
+import type { ManagingController } from '../../helm/managing-controller.js';
 import { ignoring } from '../../kube/client.js';
-import type { Visit } from '../../kube/visit.js';
-import type { Verdict } from '../../operations/liveness.js';
-import { NO_LOCK, reconcile, releaseOf, unknownHolder, type Holder } from '../../operations/lock.js';
-import { epitaph } from '../../operations/recover.js';
-import { blockerOf } from '../../operations/refusal.js';
+import type { CliContext } from './context.js';
+import type { Verdict } from '../../liveness/verdict.js';
+import { NO_LOCK, reconcile, releaseOf, unknownHolder, type Holder } from '../../lock/state.js';
+import { failureDescription } from '../../lock/recover.js';
+import { blockerOf } from '../../lock/refusal.js';
 
 export interface OpenOperation {
   id: ReleaseId;
   head: Revision;
   holder: Holder;
   verdict: Verdict;
-  steward?: Steward;
+  controller?: ManagingController;
 }
 
 /** The operation that a head shows to be open, judged as the webhook would with what the caller may read. */
 export async function openOperation(
   id: ReleaseId,
   head: Revision,
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<OpenOperation | undefined> {
-  const { records, leases, policies, examiner, home } = cluster;
+  const { records, leases, policies, liveness, home } = cluster;
   // Helm believes the payload, whatever someone has done to the label.
   const status = (await records.contents(id, head))?.status ?? head.status;
   const operation = operationOf(status);
@@ -39,16 +39,19 @@ export async function openOperation(
   const known = { ...unknownHolder(judged, operation), ...releaseOf(lock, judged) };
   const holder = lock.holder?.revision === head.revision ? lock.holder : known;
   const { staleAfter } = policy ?? policies.cached(id.namespace);
-  const { verdict } = await examiner.examine(id, holder, judged, staleAfter, true);
-  return { id, head, holder, verdict, steward: await examiner.steward(id, holder, head) };
+  const { verdict } = await liveness.check(id, holder, judged, staleAfter, true);
+  return { id, head, holder, verdict, controller: await liveness.managingController(id, holder, head) };
 }
 
 /** The histories of one release that the index holds: one, unless it was installed with both drivers. */
-export function headsOf(name: string, { records, namespace }: Visit): { id: ReleaseId; head: Revision }[] {
+export function headsOf(
+  name: string,
+  { records, namespace }: CliContext,
+): { id: ReleaseId; head: Revision }[] {
   return records.index.named(name).filter(({ id }) => id.namespace === namespace);
 }
 
-export async function openOperationsOf(name: string, cluster: Visit): Promise<OpenOperation[]> {
+export async function openOperationsOf(name: string, cluster: CliContext): Promise<OpenOperation[]> {
   const found = await Promise.all(
     headsOf(name, cluster).map(({ id, head }) => openOperation(id, head, cluster)),
   );
@@ -68,17 +71,17 @@ export interface Unlocking {
 export async function endOperation(
   open: OpenOperation,
   reason: string,
-  { records }: Visit,
+  { records }: CliContext,
 ): Promise<Unlocking> {
-  const { id, head, holder, steward } = open;
-  if (steward) {
+  const { id, head, holder, controller } = open;
+  if (controller) {
     await records.requestUnlock(id, head.revision);
     return {
       result: 'released',
-      message: `The lock of ${ownerKey(id)} is released. Its record is left to ${steward}, which manages it. If ${steward} will not retry: ${bypassCommand(id, head.revision)}`,
+      message: `The lock of ${ownerKey(id)} is released. Its record is left to ${controller}, which manages it. If ${controller} will not retry: ${bypassCommand(id, head.revision)}`,
     };
   }
-  if (!(await records.setStatus(id, head, 'failed', epitaph(holder, reason)))) {
+  if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, reason)))) {
     return {
       result: 'alive',
       message: `Revision ${head.revision} of ${ownerKey(id)} changed meanwhile, so it was left. Try again.`,

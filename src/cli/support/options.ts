@@ -1,6 +1,6 @@
 import { delimiter } from 'node:path';
 import type { ClusterChoice } from '../../kube/connection.js';
-import { visit, type Visit } from '../../kube/visit.js';
+import { openContext, type CliContext } from './context.js';
 import { isNamespaceName, isReleaseName } from '../../policy/rules.js';
 
 export interface CommonOptions extends ClusterChoice {
@@ -15,14 +15,14 @@ export function requireReleaseName(name: string): void {
   );
 }
 
-export async function connect({ kubeconfig, context, namespace }: CommonOptions): Promise<Visit> {
+export async function connect({ kubeconfig, context, namespace }: CommonOptions): Promise<CliContext> {
   if (namespace && !isNamespaceName(namespace))
     throw new Error(`"${String(namespace)}" is not a namespace name`);
   // Helm would go where these say, and we would judge another cluster.
   const override = ['HELM_KUBEAPISERVER', 'HELM_KUBETOKEN'].find((name) => process.env[name]);
   if (override)
     throw new Error(`${override} is not supported; put the server and credentials in a kubeconfig`);
-  return visit({ kubeconfig, context: context || undefined, namespace: namespace || undefined });
+  return openContext({ kubeconfig, context: context || undefined, namespace: namespace || undefined });
 }
 
 /** The flags that send a suggested command to the same cluster. */

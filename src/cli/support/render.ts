@@ -1,6 +1,6 @@
 import type { Owner } from '../../helm/ownership.js';
 import { inflate, parsePayload } from '../../helm/payload.js';
-import type { Visit } from '../../kube/visit.js';
+import type { CliContext } from './context.js';
 import { isSet, spell, type Flag, type FlagTable } from './helm-args.js';
 import { askHelm, scratchFile } from './helm.js';
 import { headsOf } from './open-operation.js';
@@ -10,7 +10,11 @@ const NOT_FOR_RENDERING =
   /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership)$/;
 
 /** An upgrade keeps the last values when asked to, and also when it is given none. */
-async function reusedValues(release: Owner, flags: Flag[], cluster: Visit): Promise<string[] | undefined> {
+async function reusedValues(
+  release: Owner,
+  flags: Flag[],
+  cluster: CliContext,
+): Promise<string[] | undefined> {
   const { records } = cluster;
   const [history] = headsOf(release.name, cluster);
   if (!history || history.head.status === 'uninstalled') return undefined;
@@ -30,7 +34,7 @@ export async function render(
   chart: string,
   flags: Flag[],
   known: FlagTable,
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<string> {
   const [version, kinds, reused] = await Promise.all([
     cluster.discovery.version(),

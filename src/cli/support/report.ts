@@ -3,19 +3,22 @@ import { describeObject } from '../../helm/object.js';
 import { ownerKey, type Owner } from '../../helm/ownership.js';
 import type { Input } from './manifest-input.js';
 import { printTable, type Colour } from './output.js';
-import type { Surveyed } from './survey.js';
+import type { CheckedObject } from './check-objects.js';
 
-export function needsAdoption({ status }: Surveyed): boolean {
+export function needsAdoption({ status }: CheckedObject): boolean {
   return status === 'unowned' || status === 'orphaned' || status === 'owned';
 }
 
 /** The installed releases that would have to give these objects up. */
-export function giversOf(objects: Surveyed[]): Owner[] {
+export function giversOf(objects: CheckedObject[]): Owner[] {
   return objects.flatMap(({ status, owner }) => (status === 'owned' && owner ? [owner] : []));
 }
 
 /** The commands that mend what was found. One `adopt` serves all the objects that need it. */
-export function mender(all: Surveyed[], { release, source }: Input): (object: Surveyed) => string[] {
+export function suggestFixes(
+  all: CheckedObject[],
+  { release, source }: Input,
+): (object: CheckedObject) => string[] {
   const adopt = adoptCommand(release, source, giversOf(all));
   const force = command(
     'helm',
@@ -35,13 +38,13 @@ export function mender(all: Surveyed[], { release, source }: Input): (object: Su
   ];
 }
 
-export function stopsHelm(object: Surveyed): boolean {
+export function stopsHelm(object: CheckedObject): boolean {
   return (
     needsAdoption(object) || Boolean(object.immutable.length || object.conflicts.length || object.unserved)
   );
 }
 
-function remarksOn(object: Surveyed): string[] {
+function remarksOn(object: CheckedObject): string[] {
   const { ref, immutable, conflicts, leftovers, notes, unchecked } = object;
   return [
     ...(object.unserved ? [`this cluster serves no ${ref.kind} in ${ref.apiVersion}`] : []),
@@ -54,19 +57,19 @@ function remarksOn(object: Surveyed): string[] {
   ];
 }
 
-export function toJson({ ref, live: _live, incoming: _incoming, ...facts }: Surveyed): object {
+export function toJson({ ref, live: _live, incoming: _incoming, ...facts }: CheckedObject): object {
   return { ...ref, ...facts };
 }
 
-function colourOf(object: Surveyed): Colour {
+function colourOf(object: CheckedObject): Colour {
   if (object.status === 'owned' || object.immutable.length || object.unchecked) return 'red';
   return stopsHelm(object) ? 'yellow' : 'green';
 }
 
 export function printObjects(
-  all: Surveyed[],
+  all: CheckedObject[],
   stream?: NodeJS.WriteStream,
-  standingOf = (o: Surveyed): [status: string, owner: Owner | undefined] => [o.status, o.owner],
+  standingOf = (o: CheckedObject): [status: string, owner: Owner | undefined] => [o.status, o.owner],
 ): void {
   const rows = all.map((object) => {
     const [text, owner] = standingOf(object);

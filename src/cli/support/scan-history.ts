@@ -2,9 +2,9 @@ import { command, helmCommand } from '../../findings/commands.js';
 import { STORM_REVISION, stormInterval } from '../../helm/churn.js';
 import type { ObjectRef } from '../../helm/object.js';
 import type { Owner } from '../../helm/ownership.js';
-import type { History } from '../../kube/record-index.js';
-import type { Visit } from '../../kube/visit.js';
-import type { Verdict } from '../../operations/liveness.js';
+import type { History } from '../../cluster/record-index.js';
+import type { CliContext } from './context.js';
+import type { Verdict } from '../../liveness/verdict.js';
 import { formatDuration } from '../../policy/duration.js';
 import { describeOperation, openOperation } from './open-operation.js';
 
@@ -32,7 +32,7 @@ const NEAR_LIMIT = 0.8 * RECORD_LIMIT;
 /** What one release's records show to be wrong. */
 export async function scanHistory(
   { id, head, revisions, deployed }: History,
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<Issue[]> {
   const release = { namespace: id.namespace, name: id.name };
   const issues: Issue[] = [];
@@ -51,8 +51,8 @@ export async function scanHistory(
   }
   const open = await openOperation(id, head, cluster);
   if (open?.verdict.dead) {
-    const fix = open.steward ? history : command('helm-guard', 'unlock', id.name, '-n', id.namespace);
-    const fate = open.steward ? `it is left to ${open.steward}` : 'enforce would mark it failed';
+    const fix = open.controller ? history : command('helm-guard', 'unlock', id.name, '-n', id.namespace);
+    const fate = open.controller ? `it is left to ${open.controller}` : 'enforce would mark it failed';
     add('stuck', `${describeOperation(open)}; ${fate}`, { verdict: open.verdict, fix });
   } else if (open) {
     add('busy', `${describeOperation(open)}; enforce would refuse other operations`, {

@@ -5,9 +5,9 @@ import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js'
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
 import { ApiError, hasStatus } from '../../kube/client.js';
 import { resourceName, type Resource } from '../../kube/discovery.js';
-import { isLive, type Live } from '../../kube/objects.js';
-import type { Installed, Owners } from '../../kube/owners.js';
-import type { Visit } from '../../kube/visit.js';
+import { isLive, type Live } from '../../cluster/objects.js';
+import type { Installed, Owners } from '../../cluster/owners.js';
+import type { CliContext } from './context.js';
 import { isGenerated } from '../../policy/adoption.js';
 import type { Issue } from './scan-history.js';
 
@@ -33,7 +33,7 @@ function keyOf(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
 }
 
-async function claimsOf(claimants: Claimant[], { discovery }: Visit): Promise<Map<string, Claimed>> {
+async function claimsOf(claimants: Claimant[], { discovery }: CliContext): Promise<Map<string, Claimed>> {
   const entries = claimants.flatMap(({ release, installed }) =>
     installed.manifests.flatMap((contents) => contents?.objects ?? []).map((entry) => ({ release, entry })),
   );
@@ -76,7 +76,7 @@ function contests({ ref, by, owner }: Claimed): Issue[] {
 export async function scanObjects(
   claimants: Claimant[],
   scope: Scope,
-  cluster: Visit,
+  cluster: CliContext,
 ): Promise<{ issues: Issue[]; unchecked: string[] }> {
   const { namespace, owners } = scope;
   const claims = await claimsOf(claimants, cluster);

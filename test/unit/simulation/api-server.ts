@@ -1,4 +1,4 @@
-import { STORE_GRACE } from '../../../src/operations/lock.js';
+import { STORE_GRACE } from '../../../src/lock/state.js';
 import type { RecordWrite } from '../../../src/validators/record-write.js';
 import type { Process } from './referee.js';
 import { ReplicaCrash, type Replica, type World } from './replica.js';

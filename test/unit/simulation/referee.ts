@@ -1,5 +1,5 @@
 import { operationOf, type Operation } from '../../../src/helm/record.js';
-import type { Caller } from '../../../src/operations/caller.js';
+import type { Caller } from '../../../src/lock/caller.js';
 import type { Clock } from './clock.js';
 import type { Stored } from './store.js';
 

@@ -1,6 +1,6 @@
 import { operationOf } from '../../../src/helm/record.js';
-import { callerOf, type Caller } from '../../../src/operations/caller.js';
-import { FENCE_TTL, isEmpty, reconcile } from '../../../src/operations/lock.js';
+import { callerOf, type Caller } from '../../../src/lock/caller.js';
+import { FENCE_TTL, isEmpty, reconcile } from '../../../src/lock/state.js';
 import { ApiServer } from './api-server.js';
 import { Clock } from './clock.js';
 import { Helm, type Command } from './helm.js';

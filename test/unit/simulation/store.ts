@@ -1,7 +1,7 @@
 import type { Stamps } from '../../../src/helm/payload.js';
 import type { ReleaseId, Revision } from '../../../src/helm/record.js';
-import type { StoredLock } from '../../../src/operations/gate.js';
-import { isEmpty, NO_LOCK, type Lock } from '../../../src/operations/lock.js';
+import type { StoredLock } from '../../../src/admission/commit.js';
+import { isEmpty, NO_LOCK, type Lock } from '../../../src/lock/state.js';
 import type { Clock } from './clock.js';
 
 export const RELEASE: ReleaseId = { driver: 'secrets', namespace: 'apps', name: 'web' };

@@ -1,0 +1,94 @@
+import pLimit from 'p-limit';
+import type { Conflict, Finding } from '../findings/finding.js';
+import { lists, type Contents, type Listed } from '../helm/contents.js';
+import type { Metadata } from '../helm/object.js';
+import { isAdoptedBy, isOwnedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
+import type { ReleaseId, Revision } from '../helm/record.js';
+import { accessOf } from '../cluster/access.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { Kind } from '../kube/discovery.js';
+import { CONCURRENCY, isLive, type Live } from '../cluster/objects.js';
+import { Owners } from '../cluster/owners.js';
+import { markPatch } from '../mutators/adopt.js';
+import { fieldManagersPatch } from '../mutators/field-managers.js';
+import type { UserInfo } from '../lock/caller.js';
+import { leftoverKeys } from '../validators/leftover-keys.js';
+import { isTheft } from '../validators/object-takeover.js';
+
+/** What a pending revision's manifest would do to objects that already exist. */
+export interface Inspection {
+  findings: Finding[];
+  /** Some objects existed before the release. */
+  adopting: boolean;
+  /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
+  prepare: () => Promise<unknown>;
+}
+
+/** The conflict in a release writing this object, unless policy declares the handover. */
+export async function conflictOver(
+  {
+    ref,
+    resource,
+    object: { metadata },
+  }: { ref: Live['ref']; resource: Kind; object: { metadata: Metadata } },
+  claimant: Owner,
+  owners: Owners,
+  { adopter }: Cluster,
+): Promise<Conflict | undefined> {
+  const owner = ownerOf(metadata);
+  if (!owner || !isTheft(metadata, await owners.standing(ref, metadata, claimant), claimant))
+    return undefined;
+  const adoption = await adopter.decide(ref, resource, metadata, owners);
+  return sameOwner(adoption?.release, claimant) ? undefined : { object: ref, owner };
+}
+
+async function leftovers(live: Live & { entry: Listed }, { objects }: Cluster): Promise<Finding[]> {
+  const whole = live.entry.keys && (await objects.read(live.resource, live.ref, true));
+  const keys = whole ? leftoverKeys(live.entry, whole) : [];
+  return keys.length ? [{ code: 'LeftoverKeys', object: live.ref, keys }] : [];
+}
+
+export async function inspectManifest(
+  id: ReleaseId,
+  { revision, status }: Revision,
+  contents: Contents,
+  user: UserInfo,
+  cluster: Cluster,
+): Promise<Inspection> {
+  const claimant = { namespace: contents.target, name: id.name };
+  const access = accessOf(cluster.kube, user);
+  const owners = new Owners(cluster.records);
+  const limit = pLimit(CONCURRENCY);
+
+  const existing = (await cluster.objects.lookup(contents.objects, contents.target)).filter(isLive);
+  const isIncoming = ({ object: { metadata } }: Live): boolean =>
+    !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
+  // Whatever a first install finds existed before the release, even if it already bears the release's name.
+  const first = revision === 1 && status === 'pending-install';
+  const foreign = existing.filter((live) => isIncoming(live) || (first && !live.entry.kept));
+  // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
+  const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
+  const taken = foreign.filter((_, index) => readable[index]);
+
+  const conflicts = (await limit.map(taken, (live) => conflictOver(live, claimant, owners, cluster))).filter(
+    (c) => !!c,
+  );
+  const { records } = cluster;
+  const deployed = taken.length ? await records.contents(id, records.index.lastDeployed(id)) : undefined;
+  const fresh = taken.filter(
+    ({ ref, object }) => !lists(deployed, ref) && !object.metadata.deletionTimestamp,
+  );
+  const findings: Finding[] = conflicts.length
+    ? [{ code: 'OwnershipConflict', claimant, conflicts }]
+    : (await limit.map(fresh.filter(isIncoming), (live) => leftovers(live, cluster))).flat();
+
+  const prepare = async (live: Live): Promise<void> => {
+    if (!(await access('patch', live.resource, live.ref))) return;
+    await cluster.objects.amend(live, (metadata) =>
+      isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant)
+        ? fieldManagersPatch(live.ref.apiVersion, metadata)
+        : markPatch(metadata, claimant),
+    );
+  };
+  return { findings, adopting: taken.length > 0, prepare: () => limit.map(fresh, prepare) };
+}

@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Finding } from '../findings/finding.js';
+import { describeObject } from '../helm/object.js';
+import { accessOf, EVERY_KIND, type Access } from '../cluster/access.js';
+import { resourceName, type Resource } from '../kube/discovery.js';
+import { Owners } from '../cluster/owners.js';
+import { annotate } from '../mutators/metadata-patch.js';
+import { adoptionSignature, SCOPE_ANNOTATION, type Policy } from '../policy/policy.js';
+import { namesKind } from '../policy/rules.js';
+import { judgePolicy } from '../validators/namespace-policy.js';
+import type { Context } from './context.js';
+import { CLEAN, type Outcome, type Review } from './review.js';
+
+const PREVIEW_LINES = 20;
+const PREVIEW_TIME = 3000;
+
+function changesAdoption({ object, old }: Review): boolean {
+  return adoptionSignature(object.metadata) !== adoptionSignature(old?.metadata ?? {});
+}
+
+async function permitted(
+  verb: string,
+  namespace: string,
+  access: Access,
+  context: Context,
+): Promise<Resource[] | 'all'> {
+  if (await access(verb, EVERY_KIND, { namespace })) return 'all';
+  const kinds = await context.adopter.kinds(namespace);
+  const allowed = await Promise.all(kinds.map((kind) => access(verb, kind, { namespace })));
+  return kinds.filter((_, index) => allowed[index]);
+}
+
+async function preview(review: Review, policy: Policy, context: Context): Promise<string[]> {
+  const namespace = review.ref.name;
+  const listable = await permitted('list', namespace, accessOf(context.kube, review.user), context);
+  const owners = new Owners(context.records);
+  const verb = policy.mode === 'enforce' ? 'will be' : 'would, in enforce mode, be';
+  const lines: string[] = [];
+  const kinds = listable === 'all' ? await context.adopter.kinds(namespace) : listable;
+  const walk = context.adopter.visit(kinds, namespace, async ({ ref, resource, object }) => {
+    const adoption = await context.adopter.decide(ref, resource, object.metadata, owners, policy);
+    if (adoption) lines.push(`${describeObject(ref)} ${verb} adopted by release ${adoption.release.name}.`);
+  });
+  const complete = await Promise.race([
+    walk.then(
+      () => true,
+      () => false,
+    ),
+    sleep(PREVIEW_TIME, false, { ref: false }),
+  ]);
+  const shown = lines.toSorted().slice(0, PREVIEW_LINES);
+  if (lines.length > shown.length) shown.push(`and ${lines.length - shown.length} more.`);
+  return complete ? shown : [...shown, 'this preview is incomplete: not every kind could be listed in time.'];
+}
+
+/** A plural or short name is no error, since it could be a kind whose CRD comes later. */
+async function unknownKinds({ rules }: Policy, { discovery }: Context): Promise<string[]> {
+  const named = [...new Set(rules.flatMap((rule) => rule.kinds ?? []))];
+  const installed = named.length ? await discovery.stored() : [];
+  return named
+    .filter((kind) => !installed.some((resource) => namesKind({ kinds: [kind] }, resource)))
+    .map((kind) => `no installed kind is called ${kind}; write kinds as manifests do, such as ConfigMap.`);
+}
+
+/** Refuses bad policy in every mode, and previews what good policy will adopt. */
+export async function reviewNamespace(review: Review, context: Context): Promise<Outcome> {
+  const invalid = judgePolicy(review.object.metadata, review.old?.metadata);
+  if (invalid) return { findings: [invalid], mode: 'enforce' };
+  const policy = context.policies.read(review.object.metadata);
+  if (!changesAdoption(review) || policy.mode === 'off') return CLEAN;
+  const idle = policy.rules.length ? ['these rules adopt nothing while helm-guard.io/adopt is never.'] : [];
+  const lines = policy.adopt === 'never' ? idle : review.old ? await preview(review, policy, context) : [];
+  lines.push(...(await unknownKinds(policy, context)));
+  return { findings: lines.map((text): Finding => ({ code: 'AdoptionPreview', text })), mode: 'enforce' };
+}
+
+/** Limits a policy to the kinds that its author may patch, so that it lends nobody our privileges. */
+export async function scopeNamespace(review: Review, context: Context): Promise<Outcome> {
+  if (!changesAdoption(review)) return CLEAN;
+  const { metadata } = review.object;
+  const adopts = context.policies.read(metadata).adopt !== 'never';
+  const kinds = adopts
+    ? await permitted('patch', review.ref.name, accessOf(context.kube, review.user), context)
+    : 'all';
+  const scope = kinds === 'all' ? undefined : kinds.map(resourceName).toSorted().join(',');
+  return { ...CLEAN, patch: annotate(metadata, { [SCOPE_ANNOTATION]: scope }) };
+}

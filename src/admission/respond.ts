@@ -1,0 +1,67 @@
+import { refuses, type Finding } from '../findings/finding.js';
+import { linesOf } from '../findings/messages.js';
+import type { Outcome } from './review.js';
+
+export interface AdmissionResponse {
+  uid: string;
+  allowed: boolean;
+  status?: { code: number; reason: string; message: string };
+  warnings?: string[];
+  auditAnnotations?: Record<string, string>;
+  patchType?: 'JSONPatch';
+  patch?: string;
+}
+
+/** The API server cuts every warning short once they pass 4,096 characters together. */
+const MAX_WARNINGS = 30;
+
+/** A finding as the client and the audit trail read it. Outside `enforce`, it says that it had no effect. */
+export function linesIn(mode: Outcome['mode'], finding: Finding, now: number): string[] {
+  const outcome = refuses(finding)
+    ? 'the request went ahead'
+    : finding.code === 'ObjectAdopted' && 'nothing was done';
+  return linesOf(
+    finding,
+    now,
+    outcome && mode !== 'enforce' ? `(${mode} mode, so ${outcome}; enforce would say) ` : '',
+  );
+}
+
+/** The one place where findings and a mode become an answer. */
+export function respond(
+  uid: string,
+  { findings, mode, patch, swallowed }: Outcome,
+  now: number,
+): AdmissionResponse {
+  const response: AdmissionResponse = { uid, allowed: true };
+  if (mode === 'off') return response;
+  if (mode === 'enforce' && patch?.length) {
+    response.patchType = 'JSONPatch';
+    response.patch = Buffer.from(JSON.stringify(patch)).toString('base64');
+  }
+  if (!findings.length) return response;
+
+  const refusal = mode === 'enforce' ? findings.find(refuses) : undefined;
+  const warnings: string[] = [];
+  const audit: Record<string, string> = { mode };
+  for (const finding of findings) {
+    const lines = linesIn(mode, finding, now);
+    audit[finding.code] = [audit[finding.code], ...lines].filter(Boolean).join(' ');
+    if (finding === refusal) {
+      // Helm finishes an uninstall or a pruning only if it hears that the object is gone.
+      const [code, reason] = finding.code === 'ObjectKept' ? [404, 'NotFound'] : [403, 'Forbidden'];
+      response.allowed = false;
+      response.status = { code, reason, message: lines.join('\n') };
+    }
+    if (mode !== 'audit' && (finding !== refusal || swallowed))
+      warnings.push(...lines.map((line) => line.trim()));
+  }
+  if (warnings.length > MAX_WARNINGS) {
+    warnings.splice(
+      MAX_WARNINGS,
+      Infinity,
+      `[helm-guard] ${warnings.length - MAX_WARNINGS} more lines are in the log.`,
+    );
+  }
+  return { ...response, auditAnnotations: audit, warnings };
+}

@@ -1,0 +1,74 @@
+import { readContents } from '../../helm/contents.js';
+import { DRIVERS, RECORD_SELECTOR } from '../../helm/record.js';
+import { INSTALLATION } from '../../policy/settings.js';
+import { hasStatus, ignoring, Kube, METADATA_LIST } from '../../kube/client.js';
+import { openCluster, type Cluster } from '../../cluster/cluster.js';
+import { Connection, type ClusterChoice } from '../../kube/connection.js';
+import { Owners } from '../../cluster/owners.js';
+import { pathOf } from '../../kube/paths.js';
+import { readWebhookConfigurations, type WebhookConfiguration } from '../../certs/tls-store.js';
+
+const API_TIMEOUT = 20_000;
+
+/** The cluster as one command sees it, with its caller's credentials and no watches. */
+export interface CliContext extends Cluster {
+  namespace: string;
+  /** helm-guard's own namespace, if it is installed and the caller may know. */
+  home?: string;
+  /** Absent if the caller may not read them. */
+  configurations?: WebhookConfiguration[];
+}
+
+export async function openContext(choice: ClusterChoice & { namespace?: string }): Promise<CliContext> {
+  const kube = new Kube(new Connection(choice), API_TIMEOUT);
+  const configurations = await readWebhookConfigurations(kube).catch(ignoring(403));
+  const home = configurations?.[0]?.metadata.annotations?.['helm-guard.io/namespace'];
+  const cluster = openCluster(kube, {
+    home,
+    decode: async (encoded) => readContents(encoded),
+    privileged: false,
+    // The server reports bad settings. A command goes on with the defaults.
+    onInvalidSettings: () => undefined,
+  });
+  const settings =
+    home && (await kube.find(pathOf('v1', 'configmaps', home, INSTALLATION)).catch(ignoring(403)));
+  if (settings) cluster.policies.stored.put(settings);
+  return { ...cluster, home, configurations, namespace: choice.namespace ?? kube.connection.namespace };
+}
+
+/** Reads records into the index. Gives the drivers whose records the caller may not list. */
+export async function loadRecords(
+  { kube, records }: Cluster,
+  namespace?: string,
+  name?: string,
+): Promise<string[]> {
+  const call = {
+    query: { labelSelector: RECORD_SELECTOR + (name ? `,name=${name}` : '') },
+    accept: METADATA_LIST,
+  };
+  const hidden = await Promise.all(
+    DRIVERS.map(async (driver) => {
+      const sink = records.index.sink(driver);
+      try {
+        for await (const record of kube.list(pathOf('v1', driver, namespace), call)) sink.put(record);
+        return [];
+      } catch (error) {
+        if (!hasStatus(error, 403)) throw error;
+        return [driver];
+      }
+    }),
+  );
+  return hidden.flat();
+}
+
+/** Finds owners in every namespace or, for a caller who may not look there, in their own. */
+export function visibleOwners(cluster: Cluster, onNarrowed: () => void): Owners {
+  const everywhere = new Map<string, Promise<string[]>>();
+  return new Owners(cluster.records, async ({ namespace, name }) => {
+    const hidden = everywhere.get(name) ?? loadRecords(cluster, undefined, name);
+    everywhere.set(name, hidden);
+    if (!(await hidden).length) return true;
+    onNarrowed();
+    return !(await loadRecords(cluster, namespace, name)).length;
+  });
+}
