@@ -1,138 +1,120 @@
-import { refuses } from '../findings/finding.js';
-import type { ReleaseId, Revision } from '../helm/record.js';
-import { judgeCreate } from '../validators/record-create.js';
-import { judgeDelete } from '../validators/record-delete.js';
-import { continues, judgeUpdate } from '../validators/record-update.js';
-import type { RecordWrite, Ruling, Situation } from '../validators/record-write.js';
-import type { Verdict } from '../liveness/verdict.js';
-import { reconcile, type Holder, type Lock } from '../lock/state.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../cluster/cluster.js';
+import type { StoredLock } from '../cluster/leases.js';
+import { situationOf } from '../cluster/situation.js';
+import { operationOf, type Revision } from '../helm/record.js';
+import type { Decision, Situation } from '../lock/decision.js';
+import type { RecordWrite } from '../lock/events.js';
+import { holderOf, isHolder, type Lock, type Run, type Verdict } from '../lock/state.js';
+import { decide } from '../lock/transitions.js';
+import type { Policy } from '../policy/policy.js';
 
-/** A lock as it was read. `version` is absent when no Lease exists. */
-export interface StoredLock {
-  lock: Lock;
-  version?: { uid?: string; resourceVersion?: string };
-}
+const POLL = 25;
 
-export interface LockStore {
-  cached(id: ReleaseId): StoredLock;
-  read(id: ReleaseId): Promise<StoredLock>;
-  /** Compare-and-swap. Gives nothing if the lock has changed since `from` was read. */
-  swap(id: ReleaseId, from: StoredLock, to: Lock): Promise<StoredLock | undefined>;
-}
-
-export interface HeadSource {
-  cachedHead(id: ReleaseId): Revision | undefined;
-  /** The head by the API server. `hint` is a revision that is likely at or near it. */
-  head(id: ReleaseId, hint?: number): Promise<Revision | undefined>;
-}
-
-export interface GatePorts {
-  locks: LockStore;
-  heads: HeadSource;
-  verdict: (id: ReleaseId, holder: Holder, head: Revision) => Promise<Verdict>;
-  now: () => number;
-  pause: () => Promise<void>;
-}
-
-export interface GateOptions {
+export interface Commit extends Pick<Cluster, 'leases' | 'records' | 'liveness'> {
+  write: RecordWrite;
+  policy: Policy;
   dryRun: boolean;
-  /** Whether a refusal will really be given. Otherwise the write goes ahead and is not remembered. */
-  enforce: boolean;
+  /** Fires when the review has been answered without us. Nothing is stored after that. */
+  signal: AbortSignal;
 }
 
-export interface Passage extends Ruling {
+export interface Committed {
+  decision: Extract<Decision, { outcome: 'allow' | 'acquire' | 'refuse' }>;
   /** The dead holder that the write took the lock from, with its record. */
-  dead?: { holder: Holder; head: Revision; verdict: Verdict };
+  dead?: { holder: Run; head: Revision; verdict: Verdict };
 }
 
-const MAX_ROUNDS = 120;
-
-function judge(write: RecordWrite, situation: Situation): Ruling {
-  if (write.verb === 'create') return judgeCreate(write, situation);
-  return write.verb === 'update' ? judgeUpdate(write, situation) : judgeDelete(write, situation);
-}
-
-function sameHead(a: Revision | undefined, b: Revision | undefined): boolean {
-  return a?.uid === b?.uid && a?.status === b?.status;
+/** Deleting old history needs no look at the head, unless a late run could be behind it. */
+function prunesHistory({ runs }: Lock, { write, records }: Commit): boolean {
+  const isOld = write.revision < (records.cachedHead(write.release)?.revision ?? 0);
+  return (
+    write.verb === 'delete' && isOld && runs.every((run) => isHolder(run) && run.revision > write.revision)
+  );
 }
 
 /** Reads the head after the lock, so that a successful swap vouches for both. */
-function headFor(
-  write: RecordWrite,
-  lock: Lock,
-  { heads }: GatePorts,
-): Promise<Revision | undefined> | Revision | undefined {
-  const cached = heads.cachedHead(write.release);
-  if (write.verb === 'update' && continues(write, lock) && (cached?.revision ?? 0) <= write.revision)
+async function headFor(lock: Lock, { write, records }: Commit): Promise<Revision | undefined> {
+  const cached = records.cachedHead(write.release);
+  const newer = (cached?.revision ?? 0) > write.revision;
+  const holder = holderOf(lock);
+  const byHolder = holder?.caller?.id === write.caller.id && holder.revision === write.revision;
+  // When the holder writes its own open record, the review itself shows the head.
+  if (write.verb === 'update' && byHolder && !newer && holder.operation === operationOf(write.old.status))
     return write.old;
-  // Pruning old history is judged by the lock alone.
-  if (write.verb === 'delete' && cached && cached.revision > write.revision && !lock.fences.length)
-    return cached;
-  return heads.head(write.release, write.verb === 'create' ? write.revision - 1 : write.revision);
+  return records.head(write.release, write.verb === 'create' ? write.revision - 1 : write.revision);
 }
 
 /**
- * Takes the lock and then checks that the head is the one that the ruling assumed. Creating a Lease
+ * Takes the lock and then checks that the head is the one that the decision assumed. Creating a Lease
  * proves nothing about the time before: a whole operation could have come and gone.
  */
 async function take(
-  write: RecordWrite,
   from: StoredLock,
   to: Lock,
   head: Revision | undefined,
-  ports: GatePorts,
+  commit: Commit,
 ): Promise<boolean> {
-  const taken = await ports.locks.swap(write.release, from, to);
+  const { write, leases, records, signal } = commit;
+  signal.throwIfAborted();
+  const taken = await leases.swap(from, to);
   if (!taken) return false;
-  if (sameHead(head, await ports.heads.head(write.release, head?.revision ?? write.revision - 1)))
-    return true;
-  await ports.locks.swap(write.release, taken, from.lock);
+  const found = await records.head(write.release, head?.revision ?? write.revision - 1);
+  if (found?.uid === head?.uid && found?.status === head?.status) return true;
+  await leases.swap(taken, from.lock);
   return false;
 }
 
 /** Most operations meet a free release. The caches propose that, and `take` proves it. */
-async function passUncontended(write: RecordWrite, ports: GatePorts): Promise<Ruling | undefined> {
-  const stored = ports.locks.cached(write.release);
-  const [head, now] = [ports.heads.cachedHead(write.release), ports.now()];
-  const ruling = judge(write, { lock: reconcile(stored.lock, head, now), head, now });
-  if (!ruling.acquired || !ruling.lock || ruling.lock.fences.length) return undefined;
-  return (await take(write, stored, ruling.lock, head, ports)) ? ruling : undefined;
+async function commitUncontended(commit: Commit): Promise<Committed | undefined> {
+  const { write, leases, records } = commit;
+  const [stored, head] = [leases.cached(write.release), records.cachedHead(write.release)];
+  const decision = decide(write, await situationOf(records, stored, head, Date.now()));
+  if (decision.outcome !== 'acquire' || decision.lock.runs.length > 1) return undefined;
+  return (await take(stored, decision.lock, head, commit)) ? { decision } : undefined;
 }
 
-async function passOnce(
-  write: RecordWrite,
-  options: GateOptions,
-  ports: GatePorts,
-): Promise<Passage | undefined> {
-  const stored = await ports.locks.read(write.release);
-  // The clock is read first, so that a slow read of the head cannot use up a holder's grace.
-  const now = ports.now();
-  const head = await headFor(write, stored.lock, ports);
-  const situation = { lock: reconcile(stored.lock, head, now), head, now };
-  let passage: Passage = judge(write, situation);
-  const { holder } = situation.lock;
-  if (passage.needs === 'verdict' && holder && head) {
-    const verdict = await ports.verdict(write.release, holder, head);
-    passage = judge(write, { ...situation, now: ports.now(), verdict });
-    if (passage.acquired && verdict.dead) passage.dead = { holder, head, verdict };
-  }
-  if (passage.needs) {
-    await ports.pause();
-    return undefined;
-  }
-  const overruled = passage.finding && refuses(passage.finding) && !options.enforce;
-  if (!passage.lock || passage.lock === situation.lock || options.dryRun || overruled) return passage;
-  const done = passage.acquired
-    ? await take(write, stored, passage.lock, head, ports)
-    : await ports.locks.swap(write.release, stored, passage.lock);
-  return done ? passage : undefined;
+/** Stores the lock that a decision leads to. Gives false if the decision must be made again. */
+async function store(
+  from: StoredLock,
+  { lock, history }: Situation,
+  decision: Committed['decision'],
+  commit: Commit,
+): Promise<boolean> {
+  // Outside `enforce` a refused write goes ahead, so its refusal must not be remembered.
+  const overruled = decision.outcome === 'refuse' && commit.policy.mode !== 'enforce';
+  if (!decision.lock || decision.lock === lock || commit.dryRun || overruled) return true;
+  if (decision.outcome === 'acquire') return take(from, decision.lock, history.head, commit);
+  commit.signal.throwIfAborted();
+  return Boolean(await commit.leases.swap(from, decision.lock));
 }
 
-/** Rules on a record write under the release's lock, and stores what follows from the ruling. */
-export async function pass(write: RecordWrite, options: GateOptions, ports: GatePorts): Promise<Passage> {
-  let passage = options.dryRun ? undefined : await passUncontended(write, ports);
-  for (let round = 0; !passage && round < MAX_ROUNDS; round++)
-    passage = await passOnce(write, options, ports);
-  if (!passage) throw new Error("the release's lock kept changing");
-  return passage;
+async function tryCommit(commit: Commit): Promise<Committed | undefined> {
+  const { write, policy, leases, records, liveness } = commit;
+  const stored = await leases.read(write.release);
+  if (prunesHistory(stored.lock, commit)) return { decision: { outcome: 'allow' } };
+  const now = Date.now();
+  const head = await headFor(stored.lock, commit);
+  const situation = await situationOf(records, stored, head, now);
+  let decision = decide(write, situation);
+  let dead: Committed['dead'];
+  if (decision.outcome === 'needs-verdict' && head) {
+    const { holder } = decision;
+    const { verdict } = await liveness.check(write.release, holder, head, policy.staleAfter);
+    decision = decide(write, { ...situation, now: Date.now(), verdict });
+    if (decision.outcome === 'acquire' && decision.dead) dead = { holder, head, verdict };
+  }
+  if (decision.outcome === 'wait' || decision.outcome === 'needs-verdict')
+    return sleep(POLL * (1 + Math.random()), undefined);
+  return (await store(stored, situation, decision, commit)) ? { decision, dead } : undefined;
+}
+
+/** Decides a record write under the release's lock, and stores the lock that follows from the decision. */
+export async function commitWrite(commit: Commit): Promise<Committed> {
+  let committed = commit.dryRun ? undefined : await commitUncontended(commit);
+  while (!committed) {
+    commit.signal.throwIfAborted();
+    committed = await tryCommit(commit);
+  }
+  return committed;
 }

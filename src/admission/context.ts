@@ -1,11 +1,20 @@
-import type { Recovery } from '../controllers/recovery.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Decode } from '../cluster/records.js';
+import type { ReleaseId, Revision } from '../helm/record.js';
+import type { Run, Verdict } from '../lock/state.js';
 import type { Heartbeat } from './heartbeat.js';
 
-/** What a review is given. */
-export interface Context extends Cluster {
-  decode: Decode;
+/** What the server gives to every review. */
+export interface Services extends Cluster {
   heartbeat: Heartbeat;
-  recovery: Pick<Recovery, 'markFailed'>;
+  /** Fails a dead holder's record, unless it has changed or must be left. */
+  markFailed: (id: ReleaseId, holder: Run, head: Revision, verdict: Verdict) => Promise<boolean>;
+  /** Hears of a fault in helm-guard's own code. */
+  reportFault: (error: unknown) => void;
+}
+
+export interface Context extends Services {
+  /** How long the review may take. */
+  timeout: number;
+  /** Fires when the review's time is up. It is made on first use, since most reviews never wait. */
+  deadline: () => AbortSignal;
 }

@@ -14,15 +14,24 @@ import { fieldManagersPatch } from '../mutators/field-managers.js';
 import type { UserInfo } from '../lock/caller.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
 import { isTheft } from '../validators/object-takeover.js';
+import { failureOf, within } from './answer.js';
+import type { Context } from './context.js';
+import type { Review } from './review.js';
 
 /** What a pending revision's manifest would do to objects that already exist. */
 export interface Inspection {
   findings: Finding[];
+  contents?: Contents;
+  /** Why the record, or a part of its manifest, could not be read. */
+  unreadable?: string;
   /** Some objects existed before the release. */
-  adopting: boolean;
+  adopting?: true;
   /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
-  prepare: () => Promise<unknown>;
+  prepare?: () => Promise<unknown>;
 }
+
+/** The share of a review's time that reading the manifest may take. The rest is kept for the lock. */
+const INSPECTION_SHARE = 0.6;
 
 /** The conflict in a release writing this object, unless policy declares the handover. */
 export async function conflictOver(
@@ -48,19 +57,22 @@ async function leftovers(live: Live & { entry: Listed }, { objects }: Cluster): 
   return keys.length ? [{ code: 'LeftoverKeys', object: live.ref, keys }] : [];
 }
 
-export async function inspectManifest(
+async function inspectObjects(
   id: ReleaseId,
   { revision, status }: Revision,
   contents: Contents,
   user: UserInfo,
-  cluster: Cluster,
+  cluster: Context,
+  signal: AbortSignal,
 ): Promise<Inspection> {
   const claimant = { namespace: contents.target, name: id.name };
   const access = accessOf(cluster.kube, user);
   const owners = new Owners(cluster.records);
   const limit = pLimit(CONCURRENCY);
 
-  const existing = (await cluster.objects.lookup(contents.objects, contents.target)).filter(isLive);
+  const existing = (await cluster.objects.lookup(contents.objects, contents.target, { signal })).filter(
+    isLive,
+  );
   const isIncoming = ({ object: { metadata } }: Live): boolean =>
     !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
   // Whatever a first install finds existed before the release, even if it already bears the release's name.
@@ -83,6 +95,7 @@ export async function inspectManifest(
     : (await limit.map(fresh.filter(isIncoming), (live) => leftovers(live, cluster))).flat();
 
   const prepare = async (live: Live): Promise<void> => {
+    cluster.deadline().throwIfAborted();
     if (!(await access('patch', live.resource, live.ref))) return;
     await cluster.objects.amend(live, (metadata) =>
       isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant)
@@ -90,5 +103,34 @@ export async function inspectManifest(
         : markPatch(metadata, claimant),
     );
   };
-  return { findings, adopting: taken.length > 0, prepare: () => limit.map(fresh, prepare) };
+  return { findings, adopting: taken.length > 0 || undefined, prepare: () => limit.map(fresh, prepare) };
+}
+
+/** Never fails, because the lock matters more than the manifest: ownership is checked again at each object. */
+export async function inspectManifest(
+  id: ReleaseId,
+  record: Revision,
+  review: Review,
+  context: Context,
+): Promise<Inspection> {
+  const { records } = context;
+  const read: Inspection = { findings: [] };
+  const stop = new AbortController();
+  const inspect = async (): Promise<Inspection> => {
+    const { contents, unreadable } = await records.decode(id, review.object);
+    Object.assign(read, { contents, unreadable: unreadable ?? contents?.incomplete });
+    const restored = record.revision < (records.cachedHead(id)?.revision ?? 0);
+    if (!contents || restored) return read;
+    return { ...read, ...(await inspectObjects(id, record, contents, review.user, context, stop.signal)) };
+  };
+  try {
+    return await within(
+      context.timeout * INSPECTION_SHARE,
+      'the manifest could not be checked in time',
+      inspect(),
+    );
+  } catch (error) {
+    stop.abort(error);
+    return { ...read, findings: [failureOf(error, false, context)] };
+  }
 }

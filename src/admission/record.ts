@@ -1,16 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
 import type { KubeObject } from '../helm/object.js';
-import { peekStamps, type Stamps } from '../helm/payload.js';
+import { encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../helm/payload.js';
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
-import { messageOf } from '../kube/client.js';
-import { openRecord } from '../cluster/records.js';
-import { callerOf, type Caller } from '../lock/caller.js';
-import { pass, type Passage } from './commit.js';
-import { runningContainers } from '../liveness/verdict.js';
+import { possibleContainers } from '../liveness/pod.js';
+import { callerOf } from '../lock/caller.js';
+import type { RecordWrite } from '../lock/events.js';
+import { holderOf, isHolder } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
-import type { RecordWrite } from '../validators/record-write.js';
+import { failureOf } from './answer.js';
+import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
 import { inspectManifest } from './manifest.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
@@ -20,140 +19,117 @@ interface Subject {
   id: ReleaseId;
   record: Revision;
   policy: Policy;
+  context: Context;
 }
 
-const NO_STAMPS: Stamps = { lastDeployed: '', deleted: '' };
+type Particulars = Pick<RecordWrite, 'verb'> & Partial<Pick<RecordWrite, 'stamps' | 'old' | 'details'>>;
 
-function baseWrite({ review, id, record }: Subject): Omit<RecordWrite, 'verb'> {
-  return {
+function commit(
+  subject: Subject,
+  particulars: Particulars,
+  dryRun = subject.review.dryRun,
+): Promise<Committed> {
+  const { review, id, record, policy, context } = subject;
+  const stamps = particulars.stamps ?? NO_STAMPS;
+  const write = {
     release: id,
     revision: record.revision,
     status: record.status,
     caller: callerOf(review.user),
     byHand: !isFromStorageDriver(review),
+    old: { ...record, stamps },
+    ...particulars,
+    stamps,
   };
+  return commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
 }
 
-function passGate(
-  write: RecordWrite,
-  { review, policy }: Subject,
-  context: Context,
-  dryRun = review.dryRun,
-): Promise<Passage> {
-  return pass(
-    write,
-    { dryRun, enforce: policy.mode === 'enforce' },
-    {
-      locks: context.leases,
-      heads: context.records,
-      verdict: async (id, holder, head) =>
-        (await context.liveness.check(id, holder, head, policy.staleAfter)).verdict,
-      now: Date.now,
-      pause: () => sleep(25 + Math.random() * 25),
-    },
-  );
-}
-
-async function containersOf(
-  { pod }: Caller,
-  { liveness }: Context,
-): Promise<Record<string, number> | undefined> {
-  return pod && runningContainers(await liveness.pod(pod).catch(() => undefined));
+async function containersOf({ review, context }: Subject): Promise<Record<string, number> | undefined> {
+  const { pod } = callerOf(review.user);
+  return pod && possibleContainers(await context.liveness.pod(pod).catch(() => undefined));
 }
 
 function unreadable({ id, record }: Subject, cause: string | undefined): Finding[] {
   return cause ? [{ code: 'UnreadableRecord', release: id, revision: record.revision, cause }] : [];
 }
 
-function storm({ id, record: { revision } }: Subject, { records }: Context): Finding[] {
-  const history = records.index.get(id);
-  const interval =
-    history && revision > history.head.revision
-      ? stormInterval(history.revisions, revision, Date.now())
-      : undefined;
+function storm({ id, record: { revision }, context }: Subject): Finding[] {
+  const history = context.records.index.get(id);
+  const above = history && revision > history.head.revision;
+  const interval = above ? stormInterval(history.revisions, revision, Date.now()) : undefined;
   return interval === undefined ? [] : [{ code: 'RevisionStorm', release: id, revision, interval }];
 }
 
-async function reviewCreate(subject: Subject, context: Context): Promise<Finding[]> {
-  const { review, id, record, policy } = subject;
+async function reviewCreate(subject: Subject): Promise<Finding[]> {
+  const { review, id, record, policy, context } = subject;
   if (!operationOf(record.status)) return [];
-  const base = baseWrite(subject);
-  const { contents, unreadable: cause } = await openRecord(id, review.object, context.decode);
-  const findings = unreadable(subject, cause);
-  // The lock matters more than the manifest: ownership is checked again at each object.
-  const partly = (error: unknown): undefined =>
-    void findings.push({ code: 'GuardUnavailable', cause: messageOf(error), refuse: false });
-
-  const restored = record.revision < (context.records.cachedHead(id)?.revision ?? 0);
   const [inspection, containers] = await Promise.all([
-    contents && !restored
-      ? inspectManifest(id, record, contents, review.user, context).catch(partly)
-      : undefined,
-    containersOf(base.caller, context),
+    inspectManifest(id, record, review, context),
+    containersOf(subject),
   ]);
-  const stamps =
-    contents?.stamps ??
-    peekStamps({ driver: id.driver, data: review.object.data?.release ?? '' }) ??
-    NO_STAMPS;
-  const details = { target: contents?.target, containers, adopting: inspection?.adopting || undefined };
+  const { contents, adopting } = inspection;
+  const stamps = contents?.stamps ?? peekStamps(encodedIn(id.driver, review.object));
+  const details = { target: contents?.target, containers, adopting };
   const enforce = policy.mode === 'enforce';
-  const conflicted = enforce && inspection?.findings.some(refuses);
-  const passage = await passGate(
-    { ...base, verb: 'create', stamps, details },
-    subject,
-    context,
-    review.dryRun || conflicted,
-  );
-  if (passage.finding && refuses(passage.finding)) return [passage.finding];
+  const dryRun = review.dryRun || (enforce && inspection.findings.some(refuses));
+  const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
+  if (decision.outcome === 'refuse') return [decision.finding];
 
-  if (enforce && !conflicted && !review.dryRun) {
-    const { dead } = passage;
-    if (dead) await context.recovery.markFailed(id, dead.holder, dead.head, dead.verdict).catch(partly);
-    if (passage.acquired && context.policies.settings.adoption) await inspection?.prepare().catch(partly);
-  }
-  return [...(inspection?.findings ?? []), ...findings, ...storm(subject, context)];
+  const findings = [...inspection.findings, ...unreadable(subject, inspection.unreadable), ...storm(subject)];
+  if (!enforce || dryRun || decision.outcome !== 'acquire') return findings;
+  const partly = (error: unknown): number => findings.push(failureOf(error, false, context));
+  context.deadline().throwIfAborted();
+  if (dead) await context.markFailed(id, dead.holder, dead.head, dead.verdict).catch(partly);
+  if (context.policies.settings.adoption) await inspection.prepare?.().catch(partly);
+  return findings;
 }
 
-async function stampsOf(
-  id: ReleaseId,
+async function stampsIn(
   record: KubeObject,
-  { decode }: Context,
+  { id, context }: Subject,
 ): Promise<{ stamps?: Stamps; cause?: string }> {
-  const stamps = peekStamps({ driver: id.driver, data: record.data?.release ?? '' });
+  const stamps = peekStamps(encodedIn(id.driver, record));
   if (stamps) return { stamps };
-  const opened = await openRecord(id, record, decode);
+  const opened = await context.records.decode(id, record);
   return { stamps: opened.contents?.stamps, cause: opened.unreadable };
 }
 
-async function reviewUpdate(subject: Subject, before: KubeObject, context: Context): Promise<Finding[]> {
+/** What the lock should know of a run that may take it by this update. The holder's own updates need none. */
+async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['details']> {
+  const { review, id, record, context } = subject;
+  const byHolder = holderOf(context.leases.cached(id).lock)?.caller?.id === callerOf(review.user).id;
+  if (!operationOf(record.status) || (byHolder && old.status === record.status)) return undefined;
+  const [opened, containers] = await Promise.all([
+    // The lock matters more than these details.
+    context.records.decode(id, review.object).catch(() => undefined),
+    containersOf(subject),
+  ]);
+  return { target: opened?.contents?.target, containers };
+}
+
+/** Every upgrade supersedes a revision, which only a late run or an open record could make wrong. */
+function isRoutine({ id, record, context }: Subject, old: Revision): boolean {
+  return (
+    record.status === 'superseded' &&
+    !operationOf(old.status) &&
+    context.leases.cached(id).lock.runs.every(isHolder)
+  );
+}
+
+async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
   const { review, id, record } = subject;
   const old = readRecord(id.driver, before.metadata)?.revision;
-  if (!old || (old.status === record.status && before.data?.release === review.object.data?.release))
-    return [];
-  // Every upgrade supersedes a revision, which only a fence or an open head could forbid.
-  const routine = record.status === 'superseded' && !operationOf(old.status);
-  if (routine && !context.leases.cached(id).lock.fences.length) return [];
+  const unchanged = old?.status === record.status && before.data?.release === review.object.data?.release;
+  if (!old || unchanged || isRoutine(subject, old)) return [];
 
-  const base = baseWrite(subject);
-  const [fresh, stored] = await Promise.all([
-    stampsOf(id, review.object, context),
-    stampsOf(id, before, context),
-  ]);
+  const [fresh, stored] = await Promise.all([stampsIn(review.object, subject), stampsIn(before, subject)]);
   const stamps = fresh.stamps ?? stored.stamps ?? NO_STAMPS;
-  const holds =
-    context.leases.cached(id).lock.holder?.caller?.id === base.caller.id && old.status === record.status;
-  const details = operationOf(record.status) &&
-    !holds && {
-      target: (await openRecord(id, review.object, context.decode)).contents?.target,
-      containers: await containersOf(base.caller, context),
-    };
-  const write = {
-    ...base,
+  const update = {
     stamps,
     old: { ...old, stamps: stored.stamps ?? stamps },
-    details: details || undefined,
+    details: await detailsOf(subject, old),
   };
-  const { finding } = await passGate({ ...write, verb: 'update' }, subject, context);
+  const { finding } = (await commit(subject, { verb: 'update', ...update })).decision;
   return [...(finding ? [finding] : []), ...unreadable(subject, fresh.cause)];
 }
 
@@ -166,13 +142,11 @@ export async function reviewRecord(
 ): Promise<Outcome> {
   const policy = await context.policies.of(id.namespace);
   const { mode } = policy;
-  const subject = { review, id, record, policy };
+  const subject = { review, id, record, policy, context };
   if (mode === 'off') return { mode, findings: [] };
-  if (review.operation === 'CREATE') return { mode, findings: await reviewCreate(subject, context) };
-  if (review.old) {
-    // Helm reports only the refusal of its last write, and not even that for an install.
-    return { mode, findings: await reviewUpdate(subject, review.old, context), swallowed: true };
-  }
-  const { finding } = await passGate({ ...baseWrite(subject), verb: 'delete' }, subject, context);
+  if (review.operation === 'CREATE') return { mode, findings: await reviewCreate(subject) };
+  // Helm reports only the refusal of its last write, and not even that for an install.
+  if (review.old) return { mode, findings: await reviewUpdate(subject, review.old), swallowed: true };
+  const { finding } = (await commit(subject, { verb: 'delete' })).decision;
   return { mode, findings: finding ? [finding] : [] };
 }

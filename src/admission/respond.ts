@@ -49,7 +49,8 @@ export function respond(
     audit[finding.code] = [audit[finding.code], ...lines].filter(Boolean).join(' ');
     if (finding === refusal) {
       // Helm finishes an uninstall or a pruning only if it hears that the object is gone.
-      const [code, reason] = finding.code === 'ObjectKept' ? [404, 'NotFound'] : [403, 'Forbidden'];
+      const gone = finding.code === 'ObjectKept' && finding.answer === 'gone';
+      const [code, reason] = gone ? [404, 'NotFound'] : [403, 'Forbidden'];
       response.allowed = false;
       response.status = { code, reason, message: lines.join('\n') };
     }

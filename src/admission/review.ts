@@ -1,8 +1,9 @@
+import * as v from 'valibot';
 import type { Finding } from '../findings/finding.js';
 import { FIELD_MANAGER, isMapping, type KubeObject, type ObjectRef } from '../helm/object.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import type { Kind } from '../kube/discovery.js';
-import type { UserInfo } from '../lock/caller.js';
+import { UserInfoSchema, type UserInfo } from '../lock/caller.js';
 import type { Mode } from '../policy/policy.js';
 
 export class MalformedReview extends Error {}
@@ -35,61 +36,88 @@ export interface Outcome {
 
 export const CLEAN: Outcome = { findings: [], mode: 'enforce' };
 
-function mapping(value: unknown, path: string): Record<string, unknown> {
-  if (!isMapping(value)) throw new MalformedReview(`${path} must be an object`);
-  return value;
-}
+const text = v.string('must be a string');
+const name = v.pipe(text, v.nonEmpty('must not be empty'));
+// These two check in place, since a copy would drop a key such as `__proto__` from a user's object.
+const stringMap = v.nullish(
+  v.custom(
+    (value) => isMapping(value) && Object.values(value).every((item) => typeof item === 'string'),
+    'must map strings to strings',
+  ),
+);
+const Metadata = v.object({
+  name: v.nullish(text),
+  generateName: v.nullish(text),
+  labels: stringMap,
+  annotations: stringMap,
+  ownerReferences: v.nullish(v.array(v.object({}))),
+  managedFields: v.nullish(v.array(v.object({ manager: v.nullish(text) }))),
+});
+const kubeObject = v.custom<KubeObject>(
+  (value) => isMapping(value) && v.is(Metadata, value.metadata),
+  'must be an object with valid metadata',
+);
 
-function text(value: unknown, path: string): string {
-  if (typeof value !== 'string' || !value) throw new MalformedReview(`${path} must be a non-empty string`);
-  return value;
-}
+const Request = v.object({
+  uid: name,
+  operation: v.picklist(
+    ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'],
+    'must be CREATE, UPDATE, DELETE or CONNECT',
+  ),
+  kind: v.object({ kind: name }),
+  resource: v.object({ group: v.optional(text), version: name, resource: name }),
+  subResource: v.optional(text),
+  name: v.optional(text),
+  namespace: v.optional(text),
+  userInfo: UserInfoSchema,
+  dryRun: v.nullish(v.boolean('must be a boolean'), false),
+  object: v.optional(v.unknown()),
+  oldObject: v.optional(v.unknown()),
+  options: v.nullish(v.object({ fieldManager: v.optional(text), propagationPolicy: v.optional(text) }), {}),
+});
+const Body = v.pipe(
+  v.custom<object>(isMapping, 'must be an object'),
+  v.object({
+    apiVersion: v.literal('admission.k8s.io/v1', 'must be admission.k8s.io/v1'),
+    kind: v.literal('AdmissionReview', 'must be AdmissionReview'),
+    request: Request,
+  }),
+);
 
-function kubeObject(value: unknown, path: string): KubeObject {
-  mapping(mapping(value, path).metadata, `${path}.metadata`);
-  return value as KubeObject;
+/** Valibot's own messages quote the value, which may be a user's data. */
+const CONFIG: v.Config<v.BaseIssue<unknown>> = {
+  abortEarly: true,
+  message: ({ type, input }) => (input === undefined ? 'is missing' : `must be of type ${type}`),
+};
+
+function parse<T>(schema: v.GenericSchema<unknown, T>, value: unknown, where: string): T {
+  const { success, output, issues } = v.safeParse(schema, value, CONFIG);
+  if (!success) throw new MalformedReview(`${v.getDotPath(issues[0]) ?? where} ${issues[0].message}`);
+  return output;
 }
 
 export function parseReview(body: unknown): Review {
-  const review = mapping(body, 'the body');
-  if (review.apiVersion !== 'admission.k8s.io/v1' || review.kind !== 'AdmissionReview') {
-    throw new MalformedReview('the body must be an AdmissionReview of admission.k8s.io/v1');
-  }
-  const request = mapping(review.request, 'request');
-  const uid = text(request.uid, 'request.uid');
-  const { operation } = request;
-  if (operation !== 'CREATE' && operation !== 'UPDATE' && operation !== 'DELETE' && operation !== 'CONNECT') {
-    throw new MalformedReview('request.operation must be CREATE, UPDATE, DELETE or CONNECT');
-  }
-  const kind = text(mapping(request.kind, 'request.kind').kind, 'request.kind.kind');
-  const resource = mapping(request.resource, 'request.resource');
-  const version = text(resource.version, 'request.resource.version');
-  const apiVersion = resource.group
-    ? `${text(resource.group, 'request.resource.group')}/${version}`
-    : version;
-  const user = mapping(request.userInfo, 'request.userInfo');
-  const field = operation === 'DELETE' ? 'oldObject' : 'object';
+  const { request } = parse(Body, body, 'the body');
+  const { uid, operation, resource, userInfo: user, dryRun, options } = request;
+  const { kind } = request.kind;
+  const apiVersion = resource.group ? `${resource.group}/${resource.version}` : resource.version;
   const incidental =
     operation === 'CONNECT' || Boolean(request.subResource) || (operation === 'DELETE' && !request.name);
-  const object = incidental ? { metadata: {} } : kubeObject(request[field], `request.${field}`);
+  const read = (field: 'object' | 'oldObject'): KubeObject =>
+    incidental ? { metadata: {} } : parse(kubeObject, request[field], `request.${field}`);
+  const object = read(operation === 'DELETE' ? 'oldObject' : 'object');
   // A request for a Namespace carries that namespace's own name.
   const namespace = kind === 'Namespace' && apiVersion === 'v1' ? undefined : request.namespace;
   return {
     uid,
     operation,
-    ref: {
-      apiVersion,
-      kind,
-      name: object.metadata.name ?? '',
-      namespace: namespace ? text(namespace, 'request.namespace') : undefined,
-    },
-    kind: { apiVersion, plural: text(resource.resource, 'request.resource.resource') },
-    user: { ...user, username: text(user.username, 'request.userInfo.username') },
-    dryRun: request.dryRun === true,
+    ref: { apiVersion, kind, name: object.metadata.name ?? '', namespace: namespace || undefined },
+    kind: { apiVersion, plural: resource.resource },
+    user,
+    dryRun,
     object,
-    old:
-      operation === 'UPDATE' && !incidental ? kubeObject(request.oldObject, 'request.oldObject') : undefined,
-    options: isMapping(request.options) ? request.options : {},
+    old: operation === 'UPDATE' ? read('oldObject') : undefined,
+    options,
     incidental,
   };
 }

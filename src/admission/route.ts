@@ -1,17 +1,12 @@
-import { HOOK_ANNOTATION } from '../helm/contents.js';
-import { ownerOf } from '../helm/ownership.js';
 import { DRIVERS, readRecord } from '../helm/record.js';
 import { PROBE_LABEL } from '../policy/settings.js';
 import { reviewAdoption } from './adoption.js';
+import type { Reviewer } from './answer.js';
 import type { Context } from './context.js';
-import { reviewHook } from './hook.js';
 import { reviewNamespace, scopeNamespace } from './namespace.js';
-import { reviewObjectDelete } from './object-delete.js';
-import { reviewObjectWrite } from './object-write.js';
+import { reviewObject } from './object.js';
 import { reviewRecord } from './record.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
-
-export type Reviewer = (review: Review, context: Context) => Outcome | Promise<Outcome>;
 
 async function answerProbe({ ref }: Review, { policies }: Context): Promise<Outcome> {
   const { mode } = await policies.of(ref.namespace ?? '');
@@ -24,11 +19,7 @@ const validate: Reviewer = (review, context) => {
   const driver = kind.apiVersion === 'v1' ? DRIVERS.find((name) => name === kind.plural) : undefined;
   if (driver && review.dryRun && metadata.labels?.[PROBE_LABEL]) return answerProbe(review, context);
   const record = driver && readRecord(driver, { ...metadata, namespace: ref.namespace });
-  if (record) return reviewRecord(review, record.id, record.revision, context);
-  if (metadata.annotations?.[HOOK_ANNOTATION] && !ownerOf(metadata)) return reviewHook(review, context);
-  return review.operation === 'DELETE'
-    ? reviewObjectDelete(review, context)
-    : reviewObjectWrite(review, context);
+  return record ? reviewRecord(review, record.id, record.revision, context) : reviewObject(review, context);
 };
 
 /** By URL path. A Namespace may be both a policy and a release's object, so policy has paths of its own. */

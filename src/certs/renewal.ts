@@ -19,20 +19,33 @@ const OVERLAP = 600_000;
 const PROPAGATION = 3000;
 const RECHECK = 60_000;
 
+/** The certificate to serve next. `source` changes whenever a new one is needed. */
+interface Candidate {
+  leaf: KeyPair;
+  source: string;
+  trustedSince?: number;
+}
+
 /** Keeps a certificate to serve and the webhooks' `caBundle` in step. Replicas need no leader for it. */
 export class Certificates {
   leaf?: KeyPair;
   /** Why the API server would not accept our certificate. */
   obstacle: string | undefined = 'no certificate yet';
-  onLeaf?: (leaf: KeyPair) => void;
+  readonly #onLeaf: (leaf: KeyPair) => void;
   readonly #store: TlsStore;
   readonly #settings: () => Settings;
   readonly #queue: WorkQueue<undefined>;
-  #candidate?: { leaf: KeyPair; source: string; trustedSince?: number };
+  #candidate?: Candidate;
 
-  constructor(store: TlsStore, settings: () => Settings, onError: (error: unknown) => void) {
+  constructor(
+    store: TlsStore,
+    settings: () => Settings,
+    onLeaf: (leaf: KeyPair) => void,
+    onError: (error: unknown) => void,
+  ) {
     this.#store = store;
     this.#settings = settings;
+    this.#onLeaf = onLeaf;
     this.#queue = new WorkQueue(1, () => this.#reconcile(), onError);
   }
 
@@ -69,16 +82,22 @@ export class Certificates {
         source === 'self' ? trusts(caBundle, leaf.cert, now) : !!caBundle && validity(leaf.cert).to > now,
       );
     const candidate = this.#candidate;
-    if (candidate.leaf !== this.leaf && trusted(candidate.leaf)) {
-      candidate.trustedSince ??= now;
-      const wait = this.leaf && trusted(this.leaf) ? candidate.trustedSince + PROPAGATION - now : 0;
-      if (wait > 0) return wait;
-      this.leaf = candidate.leaf;
-      this.onLeaf?.(candidate.leaf);
-    }
+    const wait = this.#serveWhenTrusted(candidate, trusted, now);
+    if (wait > 0) return wait;
     this.obstacle =
       this.leaf && trusted(this.leaf) ? undefined : 'the certificate has expired, or is not in the caBundle';
     return Math.max(1000, Math.min(RECHECK, (validity(authorities || candidate.leaf.cert).to - now) / 10));
+  }
+
+  /** Starts to serve the candidate once every API server can know its authority. Gives the time until then. */
+  #serveWhenTrusted(candidate: Candidate, trusted: (leaf: KeyPair) => boolean, now: number): number {
+    if (candidate.leaf === this.leaf || !trusted(candidate.leaf)) return 0;
+    candidate.trustedSince ??= now;
+    const wait = this.leaf && trusted(this.leaf) ? candidate.trustedSince + PROPAGATION - now : 0;
+    if (wait > 0) return wait;
+    this.leaf = candidate.leaf;
+    this.#onLeaf(candidate.leaf);
+    return 0;
   }
 
   /** Gives the authority's certificate, or nothing if its Secret had to be written first. */

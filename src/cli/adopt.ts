@@ -65,6 +65,19 @@ async function patchAll(
   return patched;
 }
 
+function summaryOf(
+  clear: boolean,
+  dryRun: boolean,
+  count: number,
+  stopped: CheckedObject[],
+  release: Owner,
+): string[] {
+  const obstacles = stopped.map(({ ref }) => describeObject(ref)).join(', ');
+  if (!clear) return ['', `Nothing was changed, because of ${obstacles}.`];
+  const given = `${count} object(s) ${dryRun ? 'would be' : 'were'} given to ${ownerKey(release)}.`;
+  return ['', given, ...(obstacles ? [`Run this again for ${obstacles}.`] : [])];
+}
+
 export async function adopt(name: string, chartArgs: string[], options: AdoptOptions): Promise<number> {
   const input = await readInput(name, chartArgs, options);
   const { release } = input;
@@ -105,11 +118,7 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
     printObjects(objects, undefined, (o) =>
       adopted.has(o) ? ['adopted', release] : [planned.has(o) ? 'would adopt' : o.status, o.owner],
     );
-    const obstacles = [...refused, ...failed()].map(({ ref }) => describeObject(ref)).join(', ');
-    if (!clear) print(['', `Nothing was changed, because of ${obstacles}.`]);
-    else if (dryRun) print(['', `${planned.size} object(s) would be given to ${ownerKey(release)}.`]);
-    else print(['', `${adopted.size} object(s) were given to ${ownerKey(release)}.`]);
-    if (clear && obstacles) print([`Run this again for ${obstacles}.`]);
+    print(summaryOf(clear, dryRun, adopted.size + planned.size, [...refused, ...failed()], release));
     if (fix.length) print(['To mend:', ...fix.map((line) => `  ${line}`)]);
   }
   print(await unguardedWarnings([...adopted, ...planned], input), process.stderr);

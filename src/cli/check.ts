@@ -1,10 +1,31 @@
 import { unlockCommand } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
 import { readInput, type InputOptions } from './support/manifest-input.js';
-import { describeOperation, openOperationsOf } from './support/open-operation.js';
+import { describeOperation, openOperationsOf, type OpenOperation } from './support/open-operation.js';
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
 import { suggestFixes, printObjects, stopsHelm, toJson } from './support/report.js';
-import { checkObjects } from './support/check-objects.js';
+import { checkObjects, type CheckedObject } from './support/check-objects.js';
+
+function reportOn(open: OpenOperation): { state: string; detail: string; fix: string[] } {
+  const { id, head, verdict, controller } = open;
+  const fix = verdict.dead && !controller ? [unlockCommand(id, head.revision)] : [];
+  return { state: verdict.dead ? 'stuck' : 'busy', detail: describeOperation(open), fix };
+}
+
+function summaryOf(objects: CheckedObject[]): string[] {
+  const counts: [CheckedObject[], string][] = [
+    [objects.filter(stopsHelm), `of ${objects.length} object(s) would stop Helm.`],
+    [
+      objects.filter((object) => object.awaitsDefinition),
+      "object(s) need a CRD first: from the chart's crds/, or installed beforehand.",
+    ],
+    [
+      objects.filter((object) => object.unchecked),
+      `of ${objects.length} object(s) could not be fully checked.`,
+    ],
+  ];
+  return counts.flatMap(([found, text]) => (found.length ? `${found.length} ${text}` : []));
+}
 
 export async function check(name: string, chartArgs: string[], options: InputOptions): Promise<number> {
   const input = await readInput(name, chartArgs, options);
@@ -15,13 +36,7 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
   );
   const fixesFor = suggestFixes(objects, input);
   const blocked = objects.filter(stopsHelm);
-  const undefinedKinds = objects.filter((object) => object.awaitsDefinition).length;
-  const unchecked = objects.filter((object) => object.unchecked);
-  const operation = open && {
-    state: open.verdict.dead ? 'stuck' : 'busy',
-    detail: describeOperation(open),
-    fix: open.verdict.dead && !open.controller ? [unlockCommand(open.id, open.head.revision)] : [],
-  };
+  const operation = open && reportOn(open);
 
   if (options.output === 'json') {
     printJson({
@@ -34,13 +49,7 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
     const fixes = [...new Set([...(operation?.fix ?? []), ...objects.flatMap(fixesFor)])];
     const summary = [
       ...(operation ? [`${ownerKey(release)} is ${operation.state}: ${operation.detail}.`] : []),
-      ...(blocked.length ? [`${blocked.length} of ${objects.length} object(s) would stop Helm.`] : []),
-      ...(undefinedKinds
-        ? [`${undefinedKinds} object(s) need a CRD first: from the chart's crds/, or installed beforehand.`]
-        : []),
-      ...(unchecked.length
-        ? [`${unchecked.length} of ${objects.length} object(s) could not be fully checked.`]
-        : []),
+      ...summaryOf(objects),
     ];
     print(['', ...(summary.length ? summary : [`Nothing stands in the way of ${ownerKey(release)}.`])]);
     if (fixes.length)
@@ -49,6 +58,6 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
         ...fixes.map((fix) => `  ${fix}`),
       ]);
   }
-  if (unchecked.length) return COULD_NOT_RUN;
+  if (objects.some((object) => object.unchecked)) return COULD_NOT_RUN;
   return blocked.length || operation ? FINDINGS : FINE;
 }

@@ -86,31 +86,13 @@ function passOn({ code, signal, held }: Ending): number {
   return code ?? 128 + (signal ? constants.signals[signal] : 0);
 }
 
-export async function run(args: string[], options: RunOptions): Promise<number> {
-  const namespaceFlag = (namespace?: string): Flag[] =>
-    namespace ? [{ name: '--namespace', value: namespace }] : [];
-  const given = await readInvocation(args);
-  if (!given)
-    return passOn(
-      await supervise([...spell([...targetFlags(options), ...namespaceFlag(options.namespace)]), ...args]),
-    );
-
-  const target = withHelmTarget(options, given.flags);
-  const cluster = await connect(target);
-  const flags = [
-    ...targetFlags(target),
-    ...namespaceFlag(cluster.namespace),
-    ...withRereadableFiles(given.flags),
-  ];
-  const invocation = { ...given, flags };
-  const { operation, driver, releases, chart, words } = invocation;
-  const source = [...clusterFlags(options), ...chartSource(chart ?? '', given.flags)];
-  if (options.check && !(await passesCheck(invocation, source, cluster))) return FINDINGS;
-
+/** Runs Helm once its releases are free, and again for as long as another job begins first. */
+async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliContext): Promise<number> {
+  const { operation, driver, releases, chart, words, flags } = invocation;
   const ids = releases.map((name): ReleaseId => ({ driver, namespace: cluster.namespace, name }));
   const runId = randomUUID();
   const helmArgs = [...words, ...spell(flags), ...(chart ? [`--labels=${RUN_LABEL}=${runId}`] : [])];
-  const deadline = Date.now() + options.maxWait;
+  const deadline = Date.now() + maxWait;
   for (;;) {
     for (const id of ids) if (!(await waitForRelease(id, deadline, cluster))) return FINDINGS;
     const started = Date.now();
@@ -128,4 +110,27 @@ export async function run(args: string[], options: RunOptions): Promise<number> 
     }
     return passOn(ending);
   }
+}
+
+export async function run(args: string[], options: RunOptions): Promise<number> {
+  const namespaceFlag = (namespace?: string): Flag[] =>
+    namespace ? [{ name: '--namespace', value: namespace }] : [];
+  const given = await readInvocation(args);
+  if (!given)
+    return passOn(
+      await supervise([...spell([...targetFlags(options), ...namespaceFlag(options.namespace)]), ...args]),
+    );
+
+  const target = withHelmTarget(options, given.flags);
+  const cluster = await connect(target);
+  const flags = [
+    ...targetFlags(target),
+    ...namespaceFlag(cluster.namespace),
+    ...withRereadableFiles(given.flags),
+  ];
+  const invocation = { ...given, flags };
+  const source = [...clusterFlags(options), ...chartSource(given.chart ?? '', given.flags)];
+  if (options.check && !(await passesCheck(invocation, source, cluster))) return FINDINGS;
+
+  return runInTurn(invocation, options.maxWait, cluster);
 }

@@ -48,8 +48,15 @@ export class Objects {
     this.#verb = verb;
   }
 
-  /** Finds a manifest's objects. Only their metadata is fetched, unless `whole` is set. */
-  async lookup<T extends ObjectRef>(entries: T[], target: string, whole = false): Promise<Lookup<T>[]> {
+  /**
+   * Finds a manifest's objects. Only their metadata is fetched, unless `whole` is set. A kind that cannot be
+   * read, such as one whose conversion webhook is down, gets an error and does not hide the others.
+   */
+  async lookup<T extends ObjectRef>(
+    entries: T[],
+    target: string,
+    { whole = false, signal }: { whole?: boolean; signal?: AbortSignal } = {},
+  ): Promise<Lookup<T>[]> {
     const resolve = await this.#discovery.resolver(entries);
     const groups = new Map<string, { resource: Resource; members: Lookup<T>[] }>();
     const lookups = entries.map((entry): Lookup<T> => {
@@ -74,10 +81,11 @@ export class Objects {
         const left =
           members.length < LIST_FROM ? members : await limit(() => this.#fill(path, members, whole));
         await limit.map(left, async (member) => {
+          signal?.throwIfAborted();
           try {
             member.object = await this.read(resource, member.ref, whole);
           } catch (error) {
-            if (!hasStatus(error, 400, 403, 405, 503)) throw error;
+            if (!(error instanceof ApiError)) throw error;
             member.error = error;
           }
         });
@@ -153,9 +161,15 @@ export class Objects {
       query: { limit: String(20 + 4 * members.length) },
       accept: whole ? undefined : METADATA_LIST,
     };
-    const page = await this.#kube
-      .call<List<KubeObject>>('GET', path, call)
-      .catch(ignoring(400, 403, 404, 405, 503));
+    let page: List<KubeObject> | undefined;
+    try {
+      page = await this.#kube.call<List<KubeObject>>('GET', path, call).catch(ignoring(400, 403, 404, 405));
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      // Reading them one by one would fail as well, and each failure could take the whole timeout.
+      for (const member of members) member.error = error;
+      return [];
+    }
     const found = new Map(page?.items?.map((object) => [object.metadata.name, object]));
     for (const member of members) member.object = found.get(member.ref.name);
     return page && !page.metadata.continue ? [] : members.filter((member) => !member.object);

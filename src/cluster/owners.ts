@@ -39,7 +39,9 @@ export class Owners {
   async holds(owner: Owner, ref: ObjectRef): Promise<'owned' | 'orphaned' | 'unknown'> {
     const release = await this.locate(owner);
     if (typeof release === 'string') return release === 'gone' ? 'orphaned' : release;
-    return release.manifests.some((contents) => !contents || lists(contents, ref)) ? 'owned' : 'orphaned';
+    return release.manifests.some((contents) => !contents || contents.incomplete || lists(contents, ref))
+      ? 'owned'
+      : 'orphaned';
   }
 
   async standing(ref: ObjectRef, metadata: Metadata, release: Owner): Promise<Standing> {

@@ -20,49 +20,59 @@ function toEntry({ metadata }: KubeObject): NamespaceEntry {
   };
 }
 
+export interface PolicyListener {
+  namespace: (now: NamespaceEntry | undefined, before: NamespaceEntry | undefined) => void;
+  settings: () => void;
+  invalidSettings: (error: unknown) => void;
+}
+
 /** The cluster-wide settings, and each namespace's policy under them. */
 export class Policies {
-  readonly namespaces = new Store(toEntry);
+  readonly namespaces: Store<KubeObject, NamespaceEntry>;
   readonly stored: Store<KubeObject, Settings>;
   readonly namespaceTarget: WatchTarget = { path: pathOf('v1', 'namespaces'), metadataOnly: true };
   readonly settingsTarget: WatchTarget;
   /** The last good settings. They outlive their ConfigMap, so that an uninstall changes no decision. */
   settings: Settings = parseSettings(undefined);
   loaded = false;
-  onSettings?: () => void;
+  readonly #listener: PolicyListener;
   readonly #kube: Kube;
   readonly #home?: string;
   #policies = new WeakMap<NamespaceEntry, Policy>();
   #switchedOff = false;
 
   /** `home` is helm-guard's own namespace, which is exempt. */
-  constructor(kube: Kube, home: string | undefined, onInvalid: (error: unknown) => void) {
+  constructor(kube: Kube, home: string | undefined, listener: PolicyListener) {
+    this.#listener = listener;
+    this.namespaces = new Store(toEntry, listener.namespace);
     this.#kube = kube;
     this.#home = home;
     this.settingsTarget = {
       path: pathOf('v1', 'configmaps', home),
       query: { fieldSelector: byName(INSTALLATION) },
     };
-    this.stored = new Store(({ data }) => {
-      try {
-        return parseSettings(data);
-      } catch (error) {
-        onInvalid(error);
-        return undefined;
-      }
-    });
-    this.stored.onChange = (settings) => {
-      if (!settings) return;
-      [this.settings, this.loaded, this.#policies] = [settings, true, new WeakMap()];
-      this.onSettings?.();
-    };
+    this.stored = new Store(
+      ({ data }) => {
+        try {
+          return parseSettings(data);
+        } catch (error) {
+          listener.invalidSettings(error);
+          return undefined;
+        }
+      },
+      (settings) => {
+        if (!settings) return;
+        [this.settings, this.loaded, this.#policies] = [settings, true, new WeakMap()];
+        listener.settings();
+      },
+    );
   }
 
   /** Without admission no holder is heard from or fenced, so nothing may be recovered or adopted either. */
   switchOff(off: boolean): void {
     if (off === this.#switchedOff) return;
     [this.#switchedOff, this.#policies] = [off, new WeakMap()];
-    this.onSettings?.();
+    this.#listener.settings();
   }
 
   /** The policy by the cache alone. A namespace that is not in it gets the defaults. */

@@ -13,7 +13,11 @@ export interface History {
 /** The metadata of every record, by release. No question that admission asks walks a history. */
 export class RecordIndex {
   readonly #byName = new Map<string, Map<string, History>>();
-  onChange?: (id: ReleaseId) => void;
+  readonly #onChange: (id: ReleaseId) => void;
+
+  constructor(onChange: (id: ReleaseId) => void) {
+    this.#onChange = onChange;
+  }
 
   get(id: ReleaseId): History | undefined {
     return this.#byName.get(id.name)?.get(releaseKey(id));
@@ -69,7 +73,7 @@ export class RecordIndex {
     if (revision.revision >= history.head.revision) history.head = revision;
     if (revision.status === 'deployed') history.deployed.add(revision.revision);
     else history.deployed.delete(revision.revision);
-    this.onChange?.(id);
+    this.#onChange(id);
   }
 
   #remove(id: ReleaseId, numbers: number[]): void {
@@ -88,6 +92,6 @@ export class RecordIndex {
         revisions.get(head.revision - 1) ??
         [...revisions.values()].reduce((a, b) => (a.revision > b.revision ? a : b));
     }
-    this.onChange?.(id);
+    this.#onChange(id);
   }
 }

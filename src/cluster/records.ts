@@ -1,22 +1,21 @@
 import { LRUCache } from 'lru-cache';
 import type { Contents } from '../helm/contents.js';
+import type { Difference } from '../helm/differences.js';
 import { FIELD_MANAGER, type KubeObject, type StringMap } from '../helm/object.js';
-import { UnreadableRecord, type Encoded } from '../helm/payload.js';
+import { encodedIn, UnreadableRecord } from '../helm/payload.js';
 import {
   readRecord,
   RECORD_SELECTOR,
   recordName,
   UNLOCK_ANNOTATION,
+  type HistoryView,
   type ReleaseId,
   type Revision,
 } from '../helm/record.js';
-import { withStatus } from '../helm/rewrite.js';
-import type { HeadSource } from '../admission/commit.js';
+import type { RecordTasks } from '../helm/tasks.js';
 import { ignoring, METADATA, METADATA_LIST, type Kube } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
 import type { RecordIndex } from './record-index.js';
-
-export type Decode = (encoded: Encoded) => Promise<Contents>;
 
 /** A record that was read whole. It has contents, or the reason why not. */
 export interface Opened {
@@ -28,22 +27,32 @@ export interface Opened {
 
 /** Counted in manifest entries, of about 200 bytes each. */
 const CACHED_ENTRIES = 50_000;
+const CACHE_TIME = 300_000;
 const MAX_CLIMB = 4;
 
 /** Helm's records, as the API server has them. The index only says where to look. */
-export class Records implements HeadSource {
+export class Records {
   readonly index: RecordIndex;
   readonly #kube: Kube;
-  readonly #decode: Decode;
+  readonly #tasks: RecordTasks;
+  readonly #differences: LRUCache<string, Difference[], { id: ReleaseId; revisions: [number, number] }>;
   readonly #opened: LRUCache<string, Opened, { id: ReleaseId; revision: number }>;
 
-  constructor(kube: Kube, index: RecordIndex, decode: Decode) {
+  constructor(kube: Kube, index: RecordIndex, tasks: RecordTasks) {
     this.index = index;
     this.#kube = kube;
-    this.#decode = decode;
+    this.#tasks = tasks;
+    this.#differences = new LRUCache({
+      maxSize: CACHED_ENTRIES,
+      ttl: CACHE_TIME,
+      ttlAutopurge: true,
+      ignoreFetchAbort: true,
+      sizeCalculation: (differences) => differences.reduce((sum, { fields }) => sum + fields.length, 10),
+      fetchMethod: (_key, _stale, { context }) => this.#compare(context.id, context.revisions),
+    });
     this.#opened = new LRUCache({
       maxSize: CACHED_ENTRIES,
-      ttl: 300_000,
+      ttl: CACHE_TIME,
       ttlAutopurge: true,
       ignoreFetchAbort: true,
       sizeCalculation: ({ contents }) =>
@@ -54,6 +63,16 @@ export class Records implements HeadSource {
 
   cachedHead(id: ReleaseId): Revision | undefined {
     return this.index.get(id)?.head;
+  }
+
+  /** The index's view of a release, corrected by a head that may be newer or older than the index's own. */
+  history(id: ReleaseId, head: Revision | undefined): HistoryView {
+    const revision = (number: number): Revision | undefined => {
+      if (!head || number >= head.revision) return number === head?.revision ? head : undefined;
+      return this.index.get(id)?.revisions.get(number);
+    };
+    const numbers = [...(this.index.get(id)?.deployed ?? []), head?.revision ?? 0].toSorted((a, b) => b - a);
+    return { head, revision, deployed: numbers.map(revision).find((found) => found?.status === 'deployed') };
   }
 
   /** Probes by name, which costs the same for 20,000 revisions as for one. */
@@ -86,6 +105,27 @@ export class Records implements HeadSource {
     return revision && (await this.open(id, revision))?.contents;
   }
 
+  /** The fields that two revisions set differently. A revision's manifest never changes. */
+  async differences(id: ReleaseId, first: Revision, second: Revision): Promise<Difference[]> {
+    const context = { id, revisions: [first.revision, second.revision] as [number, number] };
+    return (await this.#differences.fetch(`${first.uid}/${second.uid}`, { context })) ?? [];
+  }
+
+  /** Decodes a record that is at hand, such as the one in a review. */
+  async decode({ driver }: ReleaseId, record: KubeObject): Promise<Opened> {
+    const encoded = encodedIn(driver, record);
+    const bytes = encoded.data.length * (driver === 'secrets' ? 0.75 : 1);
+    const opened = { labels: record.metadata.labels ?? {}, bytes };
+    try {
+      const contents = await this.#tasks.readContents(encoded);
+      const target = contents.target || (record.metadata.namespace ?? '');
+      return { ...opened, contents: { ...contents, target } };
+    } catch (error) {
+      if (!(error instanceof UnreadableRecord)) throw error;
+      return { ...opened, unreadable: error.message };
+    }
+  }
+
   whole(id: ReleaseId, revision: number): Promise<KubeObject | undefined> {
     return this.#kube.find(this.#path(id, revision));
   }
@@ -94,7 +134,7 @@ export class Records implements HeadSource {
   async setStatus(id: ReleaseId, judged: Revision, status: string, description?: string): Promise<boolean> {
     const record = await this.whole(id, judged.revision);
     if (record?.metadata.resourceVersion !== judged.resourceVersion) return false;
-    const body = withStatus(id.driver, record, status, description);
+    const body = await this.#tasks.withStatus(id.driver, record, status, description);
     const call = { body, query: { fieldManager: FIELD_MANAGER }, accept: METADATA };
     return Boolean(
       await this.#kube.call('PUT', this.#path(id, judged.revision), call).catch(ignoring(404, 409)),
@@ -128,24 +168,12 @@ export class Records implements HeadSource {
 
   async #open(id: ReleaseId, revision: number): Promise<Opened | undefined> {
     const record = await this.whole(id, revision);
-    return record && openRecord(id, record, this.#decode);
+    return record && this.decode(id, record);
   }
-}
 
-export async function openRecord({ driver }: ReleaseId, record: KubeObject, decode: Decode): Promise<Opened> {
-  const data = record.data?.release ?? '';
-  const opened = {
-    labels: record.metadata.labels ?? {},
-    bytes: data.length * (driver === 'secrets' ? 0.75 : 1),
-  };
-  try {
-    const contents = await decode({ driver, data });
-    return {
-      ...opened,
-      contents: contents.target ? contents : { ...contents, target: record.metadata.namespace ?? '' },
-    };
-  } catch (error) {
-    if (!(error instanceof UnreadableRecord)) throw error;
-    return { ...opened, unreadable: error.message };
+  async #compare(id: ReleaseId, revisions: [number, number]): Promise<Difference[]> {
+    const [first, second] = await Promise.all(revisions.map((revision) => this.whole(id, revision)));
+    if (!first || !second) return [];
+    return this.#tasks.readDifferences(encodedIn(id.driver, first), encodedIn(id.driver, second));
   }
 }

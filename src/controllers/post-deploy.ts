@@ -7,7 +7,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { CONCURRENCY, isLive } from '../cluster/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../lock/caller.js';
-import type { Holder } from '../lock/state.js';
+import type { Run } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
 
 /** Once a release has deployed with an adopted object, that object is an ordinary one. */
@@ -48,7 +48,7 @@ async function supersedeOlder(id: ReleaseId, head: Revision, { records }: Cluste
 /** What follows an operation that has deployed. Gives the revisions that had to be superseded. */
 export async function cleanUpAfterDeploy(
   id: ReleaseId,
-  holder: Holder,
+  holder: Run,
   head: Revision,
   policy: Policy,
   cluster: Cluster,

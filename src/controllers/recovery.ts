@@ -1,4 +1,8 @@
-import type { Finding } from '../findings/finding.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { StoredLock } from '../cluster/leases.js';
+import { situationOf } from '../cluster/situation.js';
+import type { Audit, Finding } from '../findings/finding.js';
+import { UnreadableRecord } from '../helm/payload.js';
 import {
   operationOf,
   recordKind,
@@ -7,25 +11,21 @@ import {
   type ReleaseId,
   type Revision,
 } from '../helm/record.js';
-import type { Cluster } from '../cluster/cluster.js';
-import { lastSignOf } from '../cluster/liveness-checker.js';
-import type { StoredLock } from '../admission/commit.js';
-import { FORCED, type Verdict } from '../liveness/verdict.js';
+import { failureDescription, FORCED, lastSignOf } from '../liveness/verdict.js';
+import { encodeLock } from '../lock/codec.js';
+import { isOpenAt, releasedRun, suspend, unknownHolder } from '../lock/reconcile.js';
 import {
-  CLEANUP_WINDOW,
-  isEmpty,
+  blockerOf,
+  change,
+  holderOf,
+  isHolder,
   NO_LOCK,
-  phaseOf,
-  reconcile,
-  releaseOf,
-  STORE_GRACE,
-  unknownHolder,
+  type Lock,
+  type Run,
+  type Verdict,
 } from '../lock/state.js';
-import type { Fence, Holder, Lock } from '../lock/state.js';
-import { failureDescription, recover } from '../lock/recover.js';
-import { blockerOf } from '../lock/refusal.js';
+import { RACE_WAIT, STORE_LIMIT } from '../lock/timers.js';
 import type { Policy } from '../policy/policy.js';
-import type { Audit } from '../server/audit.js';
 import { cleanUpAfterDeploy } from './post-deploy.js';
 import { WorkQueue } from './work-queue.js';
 
@@ -39,7 +39,7 @@ const SETTLE_DELAY = 200;
 const RELEASED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
 
 /** What one replica remembers of an open head between looks. */
-interface Watchlist {
+interface OpenHead {
   uid: string;
   sampled: number;
   releasedSeen?: number;
@@ -50,7 +50,6 @@ interface Watchlist {
 interface View {
   stored: StoredLock;
   lock: Lock;
-  head: Revision | undefined;
   policy: Policy;
 }
 
@@ -60,7 +59,7 @@ export class Recovery {
   readonly #audit: Audit;
   readonly #onRecovered: (verdict: Verdict) => void;
   readonly #queue: WorkQueue<ReleaseId>;
-  readonly #open = new Map<string, Watchlist>();
+  readonly #open = new Map<string, OpenHead>();
 
   constructor(
     cluster: Cluster,
@@ -103,21 +102,25 @@ export class Recovery {
   }
 
   /** Fails a dead holder's record, unless it has changed or must be left. */
-  async markFailed(id: ReleaseId, holder: Holder, head: Revision, verdict: Verdict): Promise<boolean> {
+  async markFailed(id: ReleaseId, holder: Run, head: Revision, verdict: Verdict): Promise<boolean> {
     const { liveness, records, policies } = this.#cluster;
     const controller = await liveness.managingController(id, holder, head);
-    const unreadable = (await records.open(id, head))?.unreadable;
-    const why =
-      (controller && `to ${controller}, which manages it`) ??
-      (unreadable && `because ${unreadable}`) ??
-      this.#whyLeave(policies.cached(id.namespace), verdict);
     const facts = { release: id, blocker: blockerOf(holder), reason: verdict.reason };
-    if (why) {
+    const leave = (why: string): false => {
       this.#reportStuck(id, head, { code: 'ReleaseStuck', ...facts, controller, why });
       return false;
+    };
+    const why = controller
+      ? `to ${controller}, which manages it`
+      : this.#whyLeave(policies.cached(id.namespace), verdict);
+    if (why) return leave(why);
+    try {
+      if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, verdict.reason))))
+        return false;
+    } catch (error) {
+      if (!(error instanceof UnreadableRecord)) throw error;
+      return leave(`because ${error.message}`);
     }
-    if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, verdict.reason))))
-      return false;
     this.#report(id, head, { code: 'ReleaseRecovered', ...facts });
     this.#onRecovered(verdict);
     return true;
@@ -135,85 +138,103 @@ export class Recovery {
     const { leases, records, policies } = this.#cluster;
     const policy = await policies.of(id.namespace);
     const [cached, cachedHead] = [leases.cached(id), records.cachedHead(id)];
-    const idle = !cachedHead || !(operationOf(cachedHead.status) ?? cachedHead.unlock);
+    const idle = !operationOf(cachedHead?.status) && !cachedHead?.unlock;
     if (idle || policy.mode === 'off') this.#open.delete(releaseKey(id));
-    if (policy.mode === 'off') return leases.swap(id, cached, NO_LOCK).then(() => undefined);
+    if (policy.mode === 'off') return leases.swap(cached, NO_LOCK).then(() => undefined);
     if (idle && !cached.version) return undefined;
 
     // While the caches show a running operation, they are enough: whatever follows is conditional.
-    const running = cached.lock.holder && phaseOf(cached.lock.holder, cachedHead, Date.now()) === 'open';
-    const stored = running || (idle && cached.version) ? cached : await leases.read(id);
+    const running = cached.lock.runs.some((run) => isHolder(run) && isOpenAt(run, cachedHead));
+    const stored = running || idle ? cached : await leases.read(id);
     const now = Date.now();
-    const head = running ? cachedHead : await records.head(id, stored.lock.holder?.revision);
-    const lock = reconcile(stored.lock, head, now);
-    if (!head || !operationOf(head.status)) return this.#settle(id, { stored, lock, head, policy });
+    const head = running ? cachedHead : await records.head(id, holderOf(stored.lock)?.revision);
+    const { lock } = await situationOf(records, stored, head, now);
+    const view = { stored, lock, policy };
+    return head && operationOf(head.status) ? this.#follow(id, view, head) : this.#settle(id, view, head);
+  }
 
+  async #follow(id: ReleaseId, view: View, head: Revision): Promise<number> {
     const known = this.#open.get(releaseKey(id));
     const entry = known?.uid === head.uid ? known : { uid: head.uid, sampled: 0 };
     this.#open.set(releaseKey(id), entry);
-    const released = releaseOf(lock, head);
-    if (!lock.holder && released) return this.#finishRelease(id, released, head, entry);
+    const [holder, released] = [holderOf(view.lock), releasedRun(view.lock, head)];
+    if (!holder && released) return this.#finishRelease(id, released, head, entry);
     entry.releasedSeen = undefined;
-    if (!lock.holder || phaseOf(lock.holder, head, now) !== 'open') return STORE_GRACE / 2;
-    return this.#watch(id, { stored, lock, head, policy }, lock.holder, entry);
+    return holder?.state === 'holding' ? this.#watch(id, view, head, holder, entry) : RACE_WAIT;
   }
 
   async #watch(
     id: ReleaseId,
-    view: View & { head: Revision },
-    holder: Holder,
-    entry: Watchlist,
+    { stored, lock, policy }: View,
+    head: Revision,
+    holder: Run,
+    entry: OpenHead,
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
-    const { stored, lock, head, policy } = view;
     const interval = Math.min(policy.staleAfter / 5, MAX_SAMPLE_INTERVAL);
     const sample =
       Date.now() - Math.max(entry.sampled, lastSignOf(holder, head)) >= interval || entry.stuck === true;
     if (sample) entry.sampled = Date.now();
-    const { verdict, progress } = await liveness.check(id, holder, head, policy.staleAfter, sample);
+    const { verdict, progress = holder.progress } = await liveness.check(
+      id,
+      holder,
+      head,
+      policy.staleAfter,
+      sample,
+    );
     if (!verdict.dead) {
       entry.stuck = false;
-      if (progress && progress !== holder.progress)
-        await leases.swap(id, stored, { ...lock, holder: { ...holder, progress } });
-      return Math.min(holder.caller?.pod ? POD_POLL : Infinity, interval / 2);
+      // Most operations end within moments, and for those the lock is not written a second time.
+      const young = Date.now() - holder.since < RACE_WAIT;
+      if (!young) await this.#store(stored, change(lock, holder, { progress }));
+      return Math.min(young ? RACE_WAIT : Infinity, holder.caller?.pod ? POD_POLL : Infinity, interval / 2);
     }
     const markFailed = (): Promise<boolean> => this.markFailed(id, holder, head, verdict);
     // The lock stays where the record does. Whoever comes next is judged on the same evidence.
     if (this.#whyLeave(policy, verdict)) return markFailed().then(() => STUCK_RECHECK);
-    await recover(id, { stored, lock, head, verdict, now: Date.now() }, leases, markFailed);
+    // The lock goes first, so that a sign of life that came earlier wins, and a successor learns whom to fence.
+    if (await leases.swap(stored, suspend(lock, holder, Date.now(), head, verdict))) await markFailed();
     return POD_POLL;
   }
 
-  /** The lock is released but the head still open: a managing controller's record, or a takeover that was never stored. */
-  async #finishRelease(id: ReleaseId, fence: Fence, head: Revision, entry: Watchlist): Promise<number> {
+  /** The lock is released but the head is still open: a controller's record, or a write that is not stored yet. */
+  async #finishRelease(id: ReleaseId, run: Run, head: Revision, entry: OpenHead): Promise<number> {
     const now = Date.now();
     entry.releasedSeen ??= now;
-    if (now - entry.releasedSeen < STORE_GRACE && !entry.stuck) return STORE_GRACE;
-    const holder = { ...fence, since: head.created, seen: head.written };
-    const { cause } = (await this.#cluster.liveness.check(id, holder, head, Infinity, true)).verdict;
+    const wait = entry.releasedSeen + STORE_LIMIT - now;
+    if (wait > 0 && !entry.stuck && !head.unlock) return wait;
+    const { cause } = (await this.#cluster.liveness.check(id, run, head, Infinity, true)).verdict;
     if (cause === 'hook') return POD_POLL;
-    await this.markFailed(id, holder, head, head.unlock ? FORCED : RELEASED);
+    await this.markFailed(id, run, head, head.unlock ? FORCED : RELEASED);
     return entry.stuck ? STUCK_RECHECK : POD_POLL;
   }
 
-  async #settle(id: ReleaseId, { stored, lock, head, policy }: View): Promise<number | undefined> {
-    const { leases, records, policies } = this.#cluster;
-    const { holder } = stored.lock;
+  async #settle(
+    id: ReleaseId,
+    { stored, lock, policy }: View,
+    head: Revision | undefined,
+  ): Promise<number | undefined> {
+    const { records, policies } = this.#cluster;
     if (head?.unlock && policies.settings.recovery) {
       // Someone changed only the label, but Helm believes the payload.
       const operation = operationOf((await records.contents(id, head))?.status);
       if (operation) await this.markFailed(id, unknownHolder(head, operation), head, FORCED);
     }
+    const holder = holderOf(stored.lock);
     for (const older of holder && head
       ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster)
       : [])
       this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
-    if (isEmpty(lock) || JSON.stringify(lock) !== JSON.stringify(stored.lock)) {
-      if (!(await leases.swap(id, stored, lock))) return SETTLE_DELAY;
-    }
-    if (isEmpty(lock)) return undefined;
-    const expiries = [...lock.fences, ...lock.refusals].map(({ until }) => until - Date.now() + 10);
-    return Math.min(lock.holder ? CLEANUP_WINDOW / 4 : Infinity, ...expiries);
+    if (!(await this.#store(stored, lock))) return SETTLE_DELAY;
+    const expiries = lock.runs.map(({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + 10);
+    return expiries.length ? Math.min(...expiries) : undefined;
+  }
+
+  /** Stores the lock if it has changed, and removes an empty one. Gives false if someone else wrote first. */
+  async #store(stored: StoredLock, lock: Lock): Promise<boolean> {
+    const unchanged =
+      lock.runs.length > 0 && encodeLock(stored.id, lock) === encodeLock(stored.id, stored.lock);
+    return unchanged || Boolean(await this.#cluster.leases.swap(stored, lock));
   }
 
   #reportStuck(id: ReleaseId, head: Revision, finding: Finding): void {

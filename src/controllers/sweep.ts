@@ -7,7 +7,7 @@ import { CONCURRENCY, type Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import type { Patch } from '../mutators/metadata-patch.js';
-import type { Audit } from '../server/audit.js';
+import type { Audit } from '../findings/finding.js';
 import { WorkQueue } from './work-queue.js';
 
 /** Catches objects that were written while no replica answered. */

@@ -1,7 +1,11 @@
 import type { ObjectRef } from '../helm/object.js';
 import type { Owner } from '../helm/ownership.js';
-import type { Operation, ReleaseId } from '../helm/record.js';
+import type { ReleaseId } from '../helm/record.js';
+import type { LockFinding } from '../lock/decision.js';
 import type { Blocker } from '../lock/state.js';
+import type { Mode } from '../policy/policy.js';
+import type { InvalidPolicy } from '../validators/namespace-policy.js';
+import type { ObjectKept } from '../validators/object-removal.js';
 
 export interface Conflict {
   object: ObjectRef;
@@ -15,21 +19,12 @@ export interface Leftover {
 
 /** Something that a rule noticed. Rules do not know what the namespace's mode will make of it. */
 export type Finding =
-  | { code: 'ReleaseBusy'; release: ReleaseId; refused: Operation; blocker: Blocker; life?: string }
-  | {
-      code: 'OperationSuperseded';
-      release: ReleaseId;
-      refused: Operation;
-      revision: number;
-      blocker?: Blocker;
-      /** Until when the caller's identity is barred from the release's objects. */
-      until?: number;
-    }
+  | LockFinding
+  | ObjectKept
+  | InvalidPolicy
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
-  | { code: 'ObjectKept'; object: ObjectRef; deleter: Owner; owner?: Owner }
-  | { code: 'InvalidPolicy'; namespace: string; problems: string[] }
+  | { code: 'InternalError'; refuse: boolean }
   | { code: 'GuardUnavailable'; cause: string; refuse: boolean }
-  | { code: 'OperationTakenOver'; release: ReleaseId; blocker: Blocker }
   | { code: 'UnreadableRecord'; release: ReleaseId; revision: number; cause: string }
   | { code: 'RevisionStorm'; release: ReleaseId; revision: number; interval: number }
   | ({ code: 'LeftoverKeys' } & Leftover)
@@ -47,6 +42,16 @@ export type Finding =
   | { code: 'RevisionSuperseded'; release: ReleaseId; revision: number }
   | { code: 'Probe'; mode: string };
 
+export interface Circumstances {
+  mode: Mode;
+  subject: ObjectRef & { uid?: string };
+  user?: string;
+  dryRun?: boolean;
+}
+
+/** Sends one finding to the log, the metrics and an Event. */
+export type Audit = (finding: Finding, circumstances: Circumstances) => void;
+
 const REFUSING = new Set([
   'ReleaseBusy',
   'OperationSuperseded',
@@ -57,5 +62,5 @@ const REFUSING = new Set([
 
 /** Whether `enforce` refuses the request for this finding, or only tells the client. */
 export function refuses(finding: Finding): boolean {
-  return finding.code === 'GuardUnavailable' ? finding.refuse : REFUSING.has(finding.code);
+  return 'refuse' in finding ? finding.refuse : REFUSING.has(finding.code);
 }

@@ -1,6 +1,7 @@
 import { describeObject } from '../helm/object.js';
 import { ownerKey } from '../helm/ownership.js';
 import type { Blocker } from '../lock/state.js';
+import { STORE_LIMIT } from '../lock/timers.js';
 import { formatDuration } from '../policy/duration.js';
 import {
   adoptCommand,
@@ -22,18 +23,20 @@ export function describeBlocker({ operation, revision, who, since }: Blocker, no
   return `${operation} of revision ${revision} by ${who}, started ${formatDuration(now - since)} ago`;
 }
 
+const ONCE =
+  'If you sent this command yourself, repeat it: it looks like a step of that Helm run, so it is refused only once.';
+
 const WRITERS: Writers = {
-  ReleaseBusy: ({ release, refused, blocker, life }, now) => [
+  ReleaseBusy: ({ release, refused, blocker, life, unstored, once }, now) => [
     `${refused} of ${ownerKey(release)} refused: it is locked by the ${describeBlocker(blocker, now)}${life ? `; ${life}` : ''}.`,
-    `Wait and retry. If that operation is dead: ${unlockCommand(release, blocker.revision)}`,
+    unstored
+      ? `Wait and retry. That operation's record is not stored yet, and without it the lock ends within ${formatDuration(STORE_LIMIT)}.`
+      : `Wait and retry. If that operation is dead: ${unlockCommand(release, blocker.revision)}`,
+    ...(once ? [ONCE] : []),
   ],
-  OperationSuperseded: ({ release, refused, revision, blocker, until }, now) => [
+  OperationSuperseded: ({ release, refused, revision, blocker, once }, now) => [
     `late write to ${ownerKey(release)} refused: the ${refused} of revision ${revision} was overtaken by ${blocker ? `the ${describeBlocker(blocker, now)}` : 'a later operation'}.`,
-    ...(until
-      ? [
-          `That Helm may still be running, so your identity is kept from the release's objects for ${formatDuration(until - now)}, or until your next upgrade, rollback or uninstall of it.`,
-        ]
-      : []),
+    ...(once ? [ONCE] : []),
     `See what happened, then run Helm again if you still mean it: ${helmCommand(release, 'history')}`,
   ],
   OwnershipConflict: ({ claimant, conflicts }) => [
@@ -52,6 +55,7 @@ const WRITERS: Writers = {
     owner
       ? `See: ${kubectlCommand('describe', object)}`
       : `If you do want it gone: ${kubectlCommand('delete', object)}`,
+    ONCE,
   ],
   InvalidPolicy: ({ namespace, problems }) => [
     `policy of namespace ${namespace} refused: ${problems.join('. ')}.`,
@@ -60,6 +64,10 @@ const WRITERS: Writers = {
   GuardUnavailable: ({ cause, refuse }) => [
     `this write was ${refuse ? 'refused, as on-outage=deny asks' : 'not fully checked'}: ${cause}.`,
     'Check the guard: helm-guard doctor',
+  ],
+  InternalError: ({ refuse }) => [
+    `this write was ${refuse ? 'refused, as on-outage=deny asks' : 'not fully checked'}: helm-guard met a fault in its own code.`,
+    "Please report it, with the stack trace from helm-guard's log.",
   ],
   OperationTakenOver: ({ release, blocker }, now) => [
     `this ends the ${describeBlocker(blocker, now)}, which may still be running.`,

@@ -1,6 +1,6 @@
-import { ManifestError, parseManifest, type ManifestObject } from './manifest.js';
+import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
 import { groupKind, isMapping, type ObjectRef } from './object.js';
-import { inflate, parsePayload, textOf, UnreadableRecord, type Encoded, type Stamps } from './payload.js';
+import { attemptOf, inflate, parsePayload, stampsOf, textOf, type Encoded, type Stamps } from './payload.js';
 import type { Operation } from './record.js';
 
 /** An object as a manifest names it: its namespace may be missing, or set on a cluster-scoped kind. */
@@ -9,11 +9,15 @@ export interface Listed extends ObjectRef {
   keys?: string[];
   /** Helm's uninstall leaves it. */
   kept?: true;
+  /** How often the manifest lists it, if more than once. Helm sends one request for each entry. */
+  copies?: number;
 }
 
 export interface Hook extends ObjectRef {
   events: string[];
   generateName?: string;
+  /** The run that wrote the record has reached this hook. */
+  started: boolean;
 }
 
 /** What decisions need of a payload. It holds names only, so it is safe to keep. */
@@ -25,6 +29,8 @@ export interface Contents {
   objects: Listed[];
   hooks: Hook[];
   fluxLabelled: boolean;
+  /** Why some of its documents are missing from `objects` and `hooks`, if any are. */
+  incomplete?: string;
 }
 
 export const HOOK_ANNOTATION = 'helm.sh/hook';
@@ -46,39 +52,60 @@ export function toListed(object: ManifestObject): Listed {
   };
 }
 
-function readHooks(hooks: unknown): Hook[] {
-  return (Array.isArray(hooks) ? hooks : []).filter(isMapping).flatMap((hook) =>
-    parseManifest(textOf(hook.manifest)).map((object) => ({
-      ...toListed(object),
-      generateName: object.metadata.generateName,
-      events: Array.isArray(hook.events) ? hook.events.map(textOf) : [],
-    })),
-  );
+function listObjects(objects: ManifestObject[]): Listed[] {
+  const entries = new Map<string, Listed>();
+  for (const entry of objects.filter(({ metadata }) => metadata.name).map(toListed)) {
+    const key = keyOf(entry, entry.namespace);
+    const earlier = entries.get(key);
+    entries.set(key, earlier ? { ...entry, copies: (earlier.copies ?? 1) + 1 } : entry);
+  }
+  return [...entries.values()];
+}
+
+function readHook(hook: Record<string, unknown>, attempt: string): { hooks: Hook[]; skipped?: Error } {
+  const { objects, skipped } = parseAcceptedManifest(textOf(hook.manifest));
+  const events = Array.isArray(hook.events) ? hook.events.map(textOf) : [];
+  // A rollback copies its hooks' last runs from an older revision. Both stamps come from Helm's own clock.
+  const startedAt = isMapping(hook.last_run) ? textOf(hook.last_run.started_at) : '';
+  const started = Date.parse(startedAt) >= Date.parse(attempt);
+  const hooks = objects.map((object) => ({
+    ...toListed(object),
+    generateName: object.metadata.generateName,
+    events,
+    started,
+  }));
+  return { hooks, skipped };
 }
 
 export function readContents(encoded: Encoded, limit?: number): Contents {
   const payload = parsePayload(inflate(encoded, limit));
-  try {
-    const objects = parseManifest(textOf(payload.manifest));
-    // The copy lets go of the payload, which V8 would otherwise keep alive behind each sliced name.
-    return structuredClone({
-      target: textOf(payload.namespace),
-      status: textOf(payload.info.status),
-      stamps: { lastDeployed: textOf(payload.info.last_deployed), deleted: textOf(payload.info.deleted) },
-      objects: objects.filter((object) => object.metadata.name).map(toListed),
-      hooks: readHooks(payload.hooks),
-      fluxLabelled: objects.some((object) => object.metadata.labels?.[FLUX_LABEL]),
-    });
-  } catch (error) {
-    if (error instanceof ManifestError)
-      throw new UnreadableRecord(`its manifest is invalid at ${error.message}`);
-    throw error;
-  }
+  const [status, stamps] = [textOf(payload.info.status), stampsOf(payload)];
+  const { objects, skipped } = parseAcceptedManifest(textOf(payload.manifest));
+  const read = (Array.isArray(payload.hooks) ? payload.hooks : [])
+    .filter(isMapping)
+    .map((hook) => readHook(hook, attemptOf(status, stamps)));
+  const skippedHook = read.find((hook) => hook.skipped)?.skipped;
+  // The copy lets go of the payload, which V8 would otherwise keep alive behind each sliced name.
+  return structuredClone({
+    target: textOf(payload.namespace),
+    status,
+    stamps,
+    objects: listObjects(objects),
+    hooks: read.flatMap(({ hooks }) => hooks),
+    fluxLabelled: objects.some((object) => object.metadata.labels?.[FLUX_LABEL]),
+    incomplete:
+      (skipped && `its manifest is invalid at ${skipped.message}`) ??
+      (skippedHook && `a hook's manifest is invalid at ${skippedHook.message}`),
+  });
 }
 
-export function hookRunsIn(hook: Hook, operation: Operation): boolean {
+export function hookRunsIn(hook: Pick<Hook, 'events'>, operation: Operation): boolean {
   const event = operation === 'uninstall' ? 'delete' : operation;
   return hook.events.includes(`pre-${event}`) || hook.events.includes(`post-${event}`);
+}
+
+function keyOf(ref: ObjectRef, namespace = ''): string {
+  return `${groupKind(ref)}/${namespace}/${ref.name}`;
 }
 
 const indexes = new WeakMap<ObjectRef[], Map<string, ObjectRef>>();
@@ -89,17 +116,28 @@ export function findListed<T extends ObjectRef>(
   target: string,
   live: ObjectRef,
 ): T | undefined {
-  const key = (ref: ObjectRef, namespace = ''): string => `${groupKind(ref)}/${namespace}/${ref.name}`;
   let index = indexes.get(entries);
   if (!index) {
     index = new Map();
     for (const entry of entries)
-      index.set(key(entry), entry).set(key(entry, entry.namespace ?? target), entry);
+      index.set(keyOf(entry), entry).set(keyOf(entry, entry.namespace ?? target), entry);
     indexes.set(entries, index);
   }
-  return index.get(key(live, live.namespace)) as T | undefined;
+  return index.get(keyOf(live, live.namespace)) as T | undefined;
 }
 
 export function lists(contents: Contents | undefined, live: ObjectRef): boolean {
   return contents !== undefined && findListed(contents.objects, contents.target, live) !== undefined;
+}
+
+/** The hook of a revision that made this live object. */
+export function findHook(
+  contents: Contents | undefined,
+  live: ObjectRef,
+  generateName?: string,
+): Hook | undefined {
+  if (!contents) return undefined;
+  if (!generateName) return findListed(contents.hooks, contents.target, live);
+  const sameName = contents.hooks.filter((hook) => hook.generateName === generateName);
+  return findListed(sameName, contents.target, { ...live, name: '' });
 }

@@ -14,10 +14,10 @@ export function k3sJobOf(release: string): string {
 export function managingControllerOf(
   name: string,
   labels: StringMap,
-  contents: Contents,
+  contents: Contents | undefined,
   pod?: string,
 ): ManagingController | undefined {
   // Kubernetes cuts a generated name's prefix to 58 characters.
   if (K3S_LABEL in labels || pod?.startsWith(`${k3sJobOf(name)}-`.slice(0, 58))) return 'k3s';
-  return contents.fluxLabelled ? 'Flux' : undefined;
+  return contents?.fluxLabelled ? 'Flux' : undefined;
 }

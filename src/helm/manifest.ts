@@ -1,4 +1,5 @@
 import yaml from 'js-yaml';
+import { parseAllDocuments } from 'yaml';
 import { isMapping, type KubeObject } from './object.js';
 
 export const MAX_OBJECTS = 20_000;
@@ -62,25 +63,69 @@ function toObject(value: Record<string, unknown>, place: Place): ManifestObject 
   return { ...value, apiVersion, kind, metadata };
 }
 
-/** Every object of a manifest, with lists opened and empty documents dropped. */
-export function parseManifest(text: string): ManifestObject[] {
+/** The objects of one document, with lists opened. `count` is shared by a manifest, so that aliases cannot multiply. */
+function objectsIn(values: unknown[], place: Place, count: { visited: number }): ManifestObject[] {
   const objects: ManifestObject[] = [];
-  let visited = 0;
-  const add = (value: unknown, place: Place, depth: number): void => {
-    if (++visited > MAX_OBJECTS) throw new ManifestError(place, `there are more than ${MAX_OBJECTS} objects`);
+  const add = (value: unknown, depth: number): void => {
+    if (++count.visited > MAX_OBJECTS)
+      throw new ManifestError(place, `there are more than ${MAX_OBJECTS} objects`);
     if (depth > MAX_LIST_DEPTH) throw new ManifestError(place, `lists nest deeper than ${MAX_LIST_DEPTH}`);
     if (value === null || value === undefined) return;
     const items = isMapping(value) ? listItems(value) : value;
-    if (Array.isArray(items)) for (const item of items) add(item, place, depth + 1);
+    if (Array.isArray(items)) for (const item of items) add(item, depth + 1);
     else if (isMapping(value)) objects.push(toObject(value, place));
     else throw new ManifestError(place, 'this is not a Kubernetes object');
   };
-  for (const { text: source, ...place } of documents(text)) {
-    for (const value of parseDocument(source, place)) add(value, place, 0);
-  }
+  for (const value of values) add(value, 0);
   return objects;
 }
 
-function listItems(value: Record<string, unknown>): unknown {
-  return value.kind === 'List' ? (value.items ?? []) : value.items;
+/** The items of a typed list such as `ConfigMapList` may leave out their kind and version. */
+function listItems({ apiVersion, kind, items }: Record<string, unknown>): unknown {
+  if (kind === 'List') return items ?? [];
+  if (!Array.isArray(items) || typeof kind !== 'string') return items;
+  const type = { apiVersion, kind: kind.replace(/List$/, '') };
+  return items.map((item: unknown) => (isMapping(item) && !item.kind ? { ...type, ...item } : item));
+}
+
+/** Every object of a manifest, with lists opened and empty documents dropped. */
+export function parseManifest(text: string): ManifestObject[] {
+  const count = { visited: 0 };
+  return [...documents(text)].flatMap((document) =>
+    objectsIn(parseDocument(document.text, document), document, count),
+  );
+}
+
+/**
+ * Helm's parser accepts some text that is not valid YAML. The `yaml` package reads past such faults. It is
+ * eight times slower than js-yaml, so it gets only the documents that js-yaml rejects.
+ */
+function parseAcceptedDocument(text: string, place: Place): unknown[] {
+  try {
+    return parseDocument(text, place);
+  } catch (error) {
+    const options = { strict: false, uniqueKeys: false, merge: true, logLevel: 'silent' } as const;
+    try {
+      return [parseAllDocuments(text, options)[0]?.toJS()];
+    } catch {
+      throw error;
+    }
+  }
+}
+
+/** Reads a manifest that Helm has accepted. A document that cannot be read is skipped, and the first is named. */
+export function parseAcceptedManifest(text: string): { objects: ManifestObject[]; skipped?: ManifestError } {
+  const count = { visited: 0 };
+  const objects: ManifestObject[] = [];
+  let skipped: ManifestError | undefined;
+  for (const document of documents(text)) {
+    try {
+      objects.push(...objectsIn(parseAcceptedDocument(document.text, document), document, count));
+    } catch (error) {
+      if (!(error instanceof ManifestError)) throw error;
+      skipped ??= error;
+      if (++count.visited > MAX_OBJECTS) break;
+    }
+  }
+  return { objects, skipped };
 }

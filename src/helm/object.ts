@@ -71,6 +71,11 @@ export function lastWritten(metadata: Metadata, subresource?: string): number {
   return Math.max(...[metadata.creationTimestamp, ...times].map((time) => Date.parse(time ?? '') || 0));
 }
 
+/** Timestamps have whole seconds, so this is the latest moment at which the object can have been created. */
+export function createdBy(metadata: Metadata): number {
+  return Date.parse(metadata.creationTimestamp ?? '') + 999;
+}
+
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

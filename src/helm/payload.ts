@@ -1,5 +1,5 @@
 import { constants, gunzipSync, gzipSync } from 'node:zlib';
-import { isMapping } from './object.js';
+import { isMapping, type KubeObject } from './object.js';
 import type { Driver } from './record.js';
 
 /** Six times the largest public chart that we know of. */
@@ -15,11 +15,23 @@ export interface Encoded {
   data: string;
 }
 
-/** The two timestamps that tell one run of Helm from another. */
+export function encodedIn(driver: Driver, record: KubeObject): Encoded {
+  return { driver, data: record.data?.release ?? '' };
+}
+
+/** The fields of `info` that tell one run of Helm from another. */
 export interface Stamps {
   lastDeployed: string;
   deleted: string;
+  /** The start of the description, which tells a new report of failure from a copy of the stored one. */
+  summary: string;
 }
+
+const SUMMARY_LENGTH = 24;
+export const NO_STAMPS: Stamps = { lastDeployed: '', deleted: '', summary: '' };
+
+/** How helm-guard starts the description of a record that it marks failed. It fills a summary exactly. */
+export const RECOVERED = 'Recovered by helm-guard:';
 
 export interface Payload {
   namespace?: unknown;
@@ -69,8 +81,18 @@ export function textOf(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
-const LEADING_STAMPS =
-  /^\{"name":"[^"\\]*","info":\{(?:"first_deployed":"[^"\\]*",)?"last_deployed":"([^"\\]*)",(?:"deleted":"([^"\\]*)",)?"(?:description|status)"/;
+export function stampsOf({ info }: Payload): Stamps {
+  return {
+    lastDeployed: textOf(info.last_deployed),
+    deleted: textOf(info.deleted),
+    summary: textOf(info.description).slice(0, SUMMARY_LENGTH),
+  };
+}
+
+const LEADING_STAMPS = new RegExp(
+  String.raw`^\{"name":"[^"\\]*","info":\{(?:"first_deployed":"[^"\\]*",)?"last_deployed":"([^"\\]*)",(?:"deleted":"([^"\\]*)",)?` +
+    String.raw`"(?:description":"((?:[^"\\]|\\u\w{4}|\\.){0,${SUMMARY_LENGTH}})|status")`,
+);
 
 /**
  * Reads the stamps from the first kilobyte, where Go's encoder puts them, so that a status update costs
@@ -80,14 +102,20 @@ export function peekStamps({ driver, data }: Encoded): Stamps | undefined {
   const bytes = unwrap({ driver, data: data.slice(0, 1024) });
   try {
     const start = isGzip(bytes) ? gunzipSync(bytes, { finishFlush: constants.Z_SYNC_FLUSH }) : bytes;
-    const [, lastDeployed, deleted = ''] = LEADING_STAMPS.exec(start.toString('utf8', 0, 512)) ?? [];
-    return lastDeployed === undefined ? undefined : { lastDeployed, deleted };
+    const [, lastDeployed, deleted = '', quoted = ''] =
+      LEADING_STAMPS.exec(start.toString('utf8', 0, 512)) ?? [];
+    const summary = textOf(JSON.parse(`"${quoted}"`));
+    return lastDeployed === undefined ? undefined : { lastDeployed, deleted, summary };
   } catch {
     return undefined;
   }
 }
 
-/** An uninstall keeps the revision's `last_deployed`, but stamps `deleted` anew on every run. */
+/**
+ * The stamp of the run that wrote a record. Helm's uninstall keeps the revision's `last_deployed` and stamps
+ * `deleted` anew on every run. Nelm's never sets `deleted`, and moves `last_deployed` instead.
+ */
 export function attemptOf(status: string, stamps: Stamps): string {
-  return status === 'uninstalling' || status === 'uninstalled' ? stamps.deleted : stamps.lastDeployed;
+  const uninstalls = status === 'uninstalling' || status === 'uninstalled';
+  return (uninstalls && stamps.deleted) || stamps.lastDeployed;
 }

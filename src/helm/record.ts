@@ -25,6 +25,14 @@ export interface Revision {
   unlock: boolean;
 }
 
+/** A release's records, as the lock needs them. */
+export interface HistoryView {
+  head: Revision | undefined;
+  /** Any revision. Unlike the head, these may come from a cache. */
+  revision: (number: number) => Revision | undefined;
+  deployed: Revision | undefined;
+}
+
 const OPEN_STATUSES = new Map<string | undefined, Operation>([
   ['pending-install', 'install'],
   ['pending-upgrade', 'upgrade'],

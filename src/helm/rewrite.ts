@@ -1,6 +1,6 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import type { KubeObject } from './object.js';
-import { deflate, inflate, parsePayload } from './payload.js';
+import { deflate, encodedIn, inflate, parsePayload } from './payload.js';
 import { UNLOCK_ANNOTATION, type Driver } from './record.js';
 
 /**
@@ -13,7 +13,7 @@ export function withStatus(
   status: string,
   description?: string,
 ): KubeObject {
-  let json = inflate({ driver, data: record.data?.release ?? '' });
+  let json = inflate(encodedIn(driver, record));
   parsePayload(json);
   for (const [field, value] of Object.entries({ status, description })) {
     if (value !== undefined) json = applyEdits(json, modify(json, ['info', field], value, {}));

@@ -11,7 +11,10 @@ export interface Cause {
   field?: string;
 }
 
-export class ApiError extends Error {
+/** Something that helm-guard depends on did not do its part. Any other error is a fault in helm-guard's own code. */
+export class Unavailable extends Error {}
+
+export class ApiError extends Unavailable {
   /** The HTTP status, or 0 if no answer came. */
   readonly status: number;
   readonly causes: Cause[];
@@ -79,9 +82,10 @@ async function failure(response: IncomingMessage): Promise<ApiError> {
 export class Kube {
   readonly connection: Connection;
   readonly #timeout: number;
-  onCall?: (method: string) => void;
+  readonly #onCall?: (method: string) => void;
 
-  constructor(connection: Connection, timeout: number) {
+  constructor(connection: Connection, timeout: number, onCall?: (method: string) => void) {
+    this.#onCall = onCall;
     this.connection = connection;
     this.#timeout = timeout;
   }
@@ -135,7 +139,9 @@ export class Kube {
   }
 
   async #send(method: string, path: string, call: Call, deadline: number): Promise<IncomingMessage> {
-    const options = await this.connection.options();
+    const options = await this.connection.options().catch((error: unknown) => {
+      throw new Unavailable(`cannot get credentials: ${messageOf(error)}`);
+    });
     const { host, pathname } = this.connection.server;
     const query = Object.entries(call.query ?? {}).filter((entry): entry is [string, string] => !!entry[1]);
     const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
@@ -146,7 +152,7 @@ export class Kube {
       ...(body && { 'content-type': call.contentType ?? 'application/json', 'content-length': body.length }),
     };
     const target = `${pathname.replace(/\/$/, '')}${path}?${new URLSearchParams(query).toString()}`;
-    this.onCall?.(method);
+    this.#onCall?.(method);
     return new Promise((resolve, reject) => {
       let answered = false;
       const outgoing = request(

@@ -104,10 +104,14 @@ export class Watch<T extends KubeObject = KubeObject> {
 export class Store<T extends KubeObject, Kept> implements Sink<T> {
   readonly #entries = new Map<string, { uid: string; kept: Kept }>();
   readonly #keep: (object: T) => Kept | undefined;
-  onChange?: (now: Kept | undefined, before: Kept | undefined) => void;
+  readonly #onChange: (now: Kept | undefined, before: Kept | undefined) => void;
 
-  constructor(keep: (object: T) => Kept | undefined) {
+  constructor(
+    keep: (object: T) => Kept | undefined,
+    onChange: (now: Kept | undefined, before: Kept | undefined) => void,
+  ) {
     this.#keep = keep;
+    this.#onChange = onChange;
   }
 
   get(name: string): Kept | undefined {
@@ -121,9 +125,10 @@ export class Store<T extends KubeObject, Kept> implements Sink<T> {
   put(object: T): void {
     const { name = '', uid = '' } = object.metadata;
     const [kept, before] = [this.#keep(object), this.get(name)];
-    if (kept === undefined) return;
+    // An older version must not stand in for one that cannot be read.
+    if (kept === undefined) return this.#drop(name);
     this.#entries.set(name, { uid, kept });
-    this.onChange?.(kept, before);
+    this.#onChange(kept, before);
   }
 
   remove(object: T): void {
@@ -136,6 +141,6 @@ export class Store<T extends KubeObject, Kept> implements Sink<T> {
 
   #drop(name: string): void {
     const before = this.get(name);
-    if (this.#entries.delete(name)) this.onChange?.(undefined, before);
+    if (this.#entries.delete(name)) this.#onChange(undefined, before);
   }
 }

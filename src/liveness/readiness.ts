@@ -38,7 +38,9 @@ function rollout(object: Workload, wanted: number, updated: number, ready: numbe
   const { type, rollingUpdate } = object.spec?.updateStrategy ?? {};
   const toUpdate = type === 'OnDelete' ? 0 : wanted - (rollingUpdate?.partition ?? 0);
   const done = updated >= toUpdate && ready >= wanted && surplus <= 0;
-  return { ready: done, score: 2 * updated + ready + Number(done) };
+  // Old pods that are going away must not lower the score, or they would hide another workload's progress.
+  const score = 2 * Math.min(updated, wanted) + Math.min(ready, wanted) - Math.max(surplus, 0);
+  return { ready: done, score: score + Number(done) };
 }
 
 function replicated(updatedField: string, readyField: string): (object: Workload) => Readiness {

@@ -1,27 +1,10 @@
+import { RECOVERED } from '../helm/payload.js';
+import type { Revision } from '../helm/record.js';
+import { describeCaller } from '../lock/caller.js';
+import type { Run, Verdict } from '../lock/state.js';
+import { READY_SILENCE } from '../lock/timers.js';
 import { formatDuration } from '../policy/duration.js';
-import type { Holder } from '../lock/state.js';
-
-/** Helm polls every 2 s, so a living one does not sit this long before a release that is ready. */
-const READY_SILENCE = 120_000;
-/** How late a kubelet may report a container's start. */
-const STATUS_LAG = 60_000;
-
-export interface ContainerStatus {
-  name: string;
-  restartCount?: number;
-  state?: { running?: { startedAt?: string } };
-}
-
-export interface Pod {
-  metadata: { uid?: string };
-  status?: {
-    phase?: string;
-    containerStatuses?: ContainerStatus[];
-    initContainerStatuses?: ContainerStatus[];
-  };
-}
-
-export type PodFate = 'gone' | 'finished' | 'restarted' | 'alive';
+import type { PodFate } from './pod.js';
 
 export interface Evidence {
   /** Someone asked for the unlock. */
@@ -36,43 +19,15 @@ export interface Evidence {
   lastSign: number;
 }
 
-export interface Verdict {
-  dead: boolean;
-  cause: 'forced' | 'hook' | 'pod' | 'failed-hook' | 'ready' | 'stale' | 'recent';
-  reason: string;
-}
-
 export const FORCED: Verdict = { dead: true, cause: 'forced', reason: 'an unlock was requested' };
 
-/** Whether the holder is known to have ended, and so needs no fence. */
-export function isCertain({ cause }: Verdict): boolean {
-  return cause === 'pod' || cause === 'failed-hook';
+/** What `helm history` shows for a recovered revision. */
+export function failureDescription({ operation, caller }: Run, reason: string): string {
+  return `${RECOVERED} the ${operation} by ${describeCaller(caller)} did not finish; ${reason}`;
 }
 
-function running(pod: Pod | undefined): ContainerStatus[] {
-  const statuses = [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])];
-  return statuses.filter((status) => status.state?.running);
-}
-
-export function runningContainers(pod: Pod | undefined): Record<string, number> {
-  return Object.fromEntries(running(pod).map((s) => [s.name, s.restartCount ?? 0]));
-}
-
-/** Any container could be the one that runs Helm, so only the end of all of them proves anything. */
-export function podFate(holder: Holder, pod: Pod | undefined): PodFate {
-  if (!pod || pod.metadata.uid !== holder.caller?.pod?.uid) return 'gone';
-  if (pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed') return 'finished';
-  const current = new Map(running(pod).map((status) => [status.name, status]));
-  const survives = ([name, restarts]: [string, number]): boolean => {
-    const status = current.get(name);
-    // A restart that was reported late came before the operation, so that container may be its holder.
-    const lead = holder.since - Date.parse(status?.state?.running?.startedAt ?? '');
-    return (
-      status !== undefined && ((status.restartCount ?? 0) === restarts || (lead >= 1000 && lead < STATUS_LAG))
-    );
-  };
-  const before = Object.entries(holder.containers ?? {});
-  return before.length && !before.some(survives) ? 'restarted' : 'alive';
+export function lastSignOf(holder: Run, head: Revision): number {
+  return Math.max(holder.seen, head.written, holder.progress?.at ?? 0);
 }
 
 /** The least silence after which a holder can be dead without its pod showing it. */

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
+import * as v from 'valibot';
 
-export interface UserInfo {
-  username: string;
-  uid?: string;
-  groups?: string[];
-  extra?: Record<string, string[]>;
-}
+export const UserInfoSchema = v.object({
+  username: v.string(),
+  uid: v.optional(v.string()),
+  groups: v.optional(v.array(v.string())),
+  extra: v.optional(v.record(v.string(), v.array(v.string()))),
+});
+export type UserInfo = v.InferOutput<typeof UserInfoSchema>;
 
 export interface PodRef {
   namespace: string;

@@ -1,54 +1,26 @@
-import { operationOf, type Operation, type Revision } from '../helm/record.js';
-import type { Caller } from './caller.js';
+import type { Operation } from '../helm/record.js';
+import { describeCaller, type Caller } from './caller.js';
 
-/** How long an admitted write may take to be stored before it counts as lost. */
-export const STORE_GRACE = 3000;
-/** How long after its `failed` write Helm may still be cleaning up. */
-export const CLEANUP_WINDOW = 5000;
-/** How long a displaced holder is known by its identity. Its record writes are refused for ever. */
-export const FENCE_TTL = 3_600_000;
-/** For a holder that most likely has nothing more to write. */
-export const SHORT_FENCE_TTL = 30_000;
-const MAX_REMEMBERED = 16;
-
-/** One run of Helm on one revision. */
-export interface Attempt {
-  operation: Operation;
-  revision: number;
-  /** `info.last_deployed`, or `info.deleted` for an uninstall. Empty if unknown. */
-  attempt: string;
-  /** Absent for an operation that began while no replica answered. */
-  caller?: Caller;
-}
-
-export interface Holder extends Attempt {
-  since: number;
-  /** Its last write. */
-  seen: number;
-  /** The record's status when the lock was taken. Absent if the operation creates the record. */
-  from?: string;
-  /** Restart counts of the containers that were running in its pod. */
-  containers?: Record<string, number>;
-  /** The furthest that the release's objects and hooks have come, and when. */
-  progress?: { score: number; at: number };
-  /** It reported its own failure. */
-  ended?: boolean;
-  /** Some of its objects carry the adoption mark. */
-  adopting?: boolean;
-}
-
-/** A holder that lost the lock and may still be alive. */
-export interface Fence extends Attempt {
-  until: number;
-  /** The record whose lock was released on purpose. It counts as unlocked even while it is pending. */
-  released?: string;
-  /** Another operation has begun. Until then the holder may come back and finish. */
-  superseded?: boolean;
-  /** Its identity has begun another operation, so only its record writes can be told apart. */
-  shared?: boolean;
-  /** Its record is gone, so its failure write will never reach admission. */
-  recordGone?: boolean;
-}
+/** Where a run stands. When a request could come from several runs, the earlier state in this list has it. */
+export const STATES = [
+  /** It has the lock, and its record is open. */
+  'holding',
+  /** It has the lock, but its first write has not been seen in the store yet. */
+  'starting',
+  /** It reported its own failure, and may still delete what it created. It keeps nobody out. */
+  'cleaning',
+  /** Its uninstall was refused. Helm ignores that, and goes on to hooks, deletes and the purge. */
+  'refused',
+  /** It lost the lock, and may still finish because no other operation has begun. */
+  'suspended',
+  /** It was fenced and then reported its failure, so its clean-up and its atomic rollback come next. */
+  'failing',
+  /** Its uninstall has met a refusal that Helm does not ignore, so it will not reach the purge. */
+  'stopped',
+  /** It lost the lock and another operation has begun, but it may still be alive. */
+  'fenced',
+] as const;
+export type State = (typeof STATES)[number];
 
 /** What stands in a caller's way, as messages tell it. */
 export interface Blocker {
@@ -58,129 +30,79 @@ export interface Blocker {
   since: number;
 }
 
-/** A refused write that Helm ignores, remembered so that what Helm does next is refused too. */
-export interface Refusal {
-  of: 'uninstall' | 'cleanup';
-  callerId: string;
+/** One Helm process that performs one operation. */
+export interface Run {
+  state: State;
+  operation: Operation;
   revision: number;
+  /** The stamp that it puts into its record. Empty if unknown. */
   attempt: string;
-  until: number;
+  /** Absent for an operation that began while no replica answered. */
+  caller?: Caller;
+  since: number;
+  /** Its last write. */
+  seen: number;
+  /** When it is forgotten. A holder has no such time. */
+  until?: number;
+  /** The record's status when it took the lock. Absent if it creates the record. */
+  from?: string;
+  /** The revision whose objects it prunes. */
+  base?: number;
+  /** The UID of its record, if it gave up or lost the lock while that record was open. */
+  released?: string;
+  /** For a refused uninstall, the operation that was in its way. */
   blocker?: Blocker;
-  /** Helm has since met a refusal that it does not ignore. */
-  stopped?: boolean;
+  /** Digests of the requests that were refused on its account. Helm sends each once, so a repeat is not its. */
+  refusedOnce?: string[];
+  /** The restart count of each container in its pod that could be running it. */
+  containers?: Record<string, number>;
+  /** The furthest that the release's objects and hooks have come, and when. */
+  progress?: { score: number; at: number };
+  /** Some of its objects carry the adoption mark. */
+  adopting?: boolean;
 }
 
 export interface Lock {
   /** The namespace in the ownership annotation of the release's objects. */
   target?: string;
-  holder?: Holder;
-  fences: Fence[];
-  refusals: Refusal[];
+  runs: Run[];
 }
 
-export const NO_LOCK: Lock = { fences: [], refusals: [] };
+export const NO_LOCK: Lock = { runs: [] };
 
-export function isEmpty(lock: Lock): boolean {
-  return !lock.holder && !lock.fences.length && !lock.refusals.length;
+/** Whether the holder is dead, and why. */
+export interface Verdict {
+  dead: boolean;
+  cause: 'forced' | 'hook' | 'pod' | 'failed-hook' | 'ready' | 'stale' | 'recent';
+  reason: string;
 }
 
-export type Phase = 'storing' | 'open' | 'closed' | 'lost';
-
-/** Where a holder stands by the records, which are the truth. */
-export function phaseOf(holder: Holder, head: Revision | undefined, now: number): Phase {
-  const status = head?.revision === holder.revision ? head.status : undefined;
-  if (operationOf(status) === holder.operation) return 'open';
-  if (holder.ended) return 'closed';
-  if (head && head.revision > holder.revision) return 'lost';
-  if (status === holder.from) return now - holder.seen < STORE_GRACE ? 'storing' : 'lost';
-  return status === undefined && holder.operation !== 'uninstall' ? 'lost' : 'closed';
+export function isHolder({ state }: Run): boolean {
+  return state === 'holding' || state === 'starting';
 }
 
-/** Takes the lock from its holder and remembers who that was. */
-export function displace(lock: Lock, until: number, details: Partial<Fence> = {}): Lock {
-  if (!lock.holder) return lock;
-  const { operation, revision, attempt, caller } = lock.holder;
-  const fence = { operation, revision, attempt, caller, until, ...details };
-  return { ...lock, holder: undefined, fences: [...lock.fences, fence].slice(-MAX_REMEMBERED) };
+/** Whether the run may still write, as opposed to one that is late or was refused. */
+export function isActive(run: Run): boolean {
+  return isHolder(run) || run.state === 'cleaning' || run.state === 'suspended';
 }
 
-export function unknownHolder(head: Revision, operation: Operation): Holder {
-  // The API server's timestamps are cut to whole seconds.
-  const seen = head.written + 1000;
-  const since = operation === 'uninstall' ? head.written : head.created;
-  return { operation, revision: head.revision, attempt: '', since, seen, from: head.status };
+export function holderOf(lock: Lock): Run | undefined {
+  return lock.runs.find(isHolder);
 }
 
-/** The fence of an open head whose lock was released. It lasts for as long as that head stays open. */
-export function releaseOf(lock: Lock, head: Revision | undefined): Fence | undefined {
-  const operation = operationOf(head?.status);
-  return lock.fences.findLast((fence) => fence.released === head?.uid && fence.operation === operation);
+/** The runs that a caller's request could come from, the likeliest first. An unknown caller could be anyone. */
+export function runsOf({ runs }: Lock, callerId: string): Run[] {
+  return runs
+    .filter(({ caller }) => (caller?.id ?? callerId) === callerId)
+    .toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || b.since - a.since);
 }
 
-/** Brings a stored lock in line with the head and the clock. Every decision starts from this. */
-export function reconcile(stored: Lock, head: Revision | undefined, now: number): Lock {
-  const released = releaseOf(stored, head);
-  let lock: Lock = {
-    ...stored,
-    fences: stored.fences.filter((fence) => fence.until > now || fence === released),
-    refusals: stored.refusals.filter((refusal) => refusal.until > now),
-  };
-  const { holder } = lock;
-  const phase = holder && phaseOf(holder, head, now);
-  if (phase === 'open' || phase === 'storing') return lock;
-  if (holder && phase === 'lost') {
-    const recordGone = holder.revision > (head?.revision ?? 0);
-    // A holder that has written only once, and has no record, was most likely never stored.
-    const ttl = holder.seen > holder.since || holder.progress ? FENCE_TTL : SHORT_FENCE_TTL;
-    lock = displace(lock, now + ttl, { recordGone });
-  } else if (holder && !(holder.ended && now - holder.seen < CLEANUP_WINDOW)) {
-    lock = { ...lock, holder: undefined };
-  }
-  const operation = operationOf(head?.status);
-  return head && operation && !released ? { ...lock, holder: unknownHolder(head, operation) } : lock;
+/** Changes one run, or without `changes` forgets it. */
+export function change(lock: Lock, run: Run | undefined, changes?: Partial<Run>): Lock {
+  const changed = (other: Run): Run[] => (changes ? [{ ...other, ...changes }] : []);
+  return { ...lock, runs: lock.runs.flatMap((other) => (other === run ? changed(other) : other)) };
 }
 
-/** Gives the lock to a new holder. From here on, earlier holders' writes are refused. */
-export function acquire(lock: Lock, holder: Holder, now: number): Lock {
-  const id = holder.caller?.id;
-  const fences = lock.fences
-    .filter((fence) => !sameAttempt(fence, holder))
-    .map((fence) => ({
-      ...fence,
-      // Two uninstalls want the same end, and stopping either could leave the purge half done.
-      superseded: fence.superseded || fence.operation !== 'uninstall' || holder.operation !== 'uninstall',
-      shared: fence.shared || fence.caller?.id === id,
-    }));
-  // Starting afresh ends a refusal, but a job with the same credential may still be sending its deletes.
-  const refusals = lock.refusals.map((r) =>
-    r.callerId === id ? { ...r, until: Math.min(r.until, now + 2000) } : r,
-  );
-  return { ...lock, holder, fences, refusals };
-}
-
-export function remember(lock: Lock, refusal: Refusal): Lock {
-  const others = lock.refusals.filter(
-    (r) => r.callerId !== refusal.callerId || r.attempt !== refusal.attempt,
-  );
-  return { ...lock, refusals: [...others, refusal].slice(-4 * MAX_REMEMBERED) };
-}
-
-export function sameAttempt(a: Attempt, b: Pick<Attempt, 'revision' | 'attempt'>): boolean {
-  return a.revision === b.revision && a.attempt === b.attempt;
-}
-
-/** The fence that stops this caller by its identity alone. */
-export function fenceOn(lock: Lock, callerId: string, now: number): Fence | undefined {
-  return lock.fences.find((f) => f.superseded && !f.shared && f.caller?.id === callerId && f.until > now);
-}
-
-export function withoutFence(lock: Lock, fence: Fence): Lock {
-  return { ...lock, fences: lock.fences.filter((other) => other !== fence) };
-}
-
-export function callersOf(lock: Lock): string[] {
-  const ids = [lock.holder, ...lock.fences].map((attempt) => attempt?.caller?.id);
-  return [...new Set([...ids, ...lock.refusals.map((refusal) => refusal.callerId)])].filter(
-    (id) => id !== undefined,
-  );
+export function blockerOf({ operation, revision, caller, since }: Run): Blocker {
+  return { operation, revision, who: describeCaller(caller), since };
 }

@@ -1,3 +1,4 @@
+import * as v from 'valibot';
 import type { StringMap } from '../helm/object.js';
 import { BUILT_IN_POLICY, PREFIX, readPolicy, type Policy } from './policy.js';
 import { readRules, type Rule } from './rules.js';
@@ -17,29 +18,39 @@ export interface Settings {
   trustedNamespaces: string[];
 }
 
-interface Stored {
-  defaults?: StringMap;
-  adoption?: boolean;
-  recovery?: boolean;
-  clusterRules?: unknown;
-  certificates?: Settings['certificates'];
-  shutdownDelaySeconds?: number;
-  trustedNamespaces?: string[];
-}
+const Stored = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    defaults: v.nullish(v.record(v.string(), v.string()), {}),
+    adoption: v.nullish(v.boolean(), true),
+    recovery: v.nullish(v.boolean(), true),
+    clusterRules: v.nullish(v.array(v.unknown()), []),
+    certificates: v.nullish(
+      v.object({
+        source: v.picklist(['self', 'secret', 'cert-manager']),
+        secretName: v.nullish(v.string(), ''),
+      }),
+      { source: 'self' },
+    ),
+    shutdownDelaySeconds: v.nullish(v.pipe(v.number(), v.minValue(0)), 0),
+    trustedNamespaces: v.nullish(v.array(v.string()), []),
+  }),
+);
 
 export function parseSettings(data: StringMap | undefined): Settings {
-  const stored = JSON.parse(data?.['settings.json'] ?? '{}') as Stored;
-  const labels = Object.fromEntries(Object.entries(stored.defaults ?? {}).map(([k, v]) => [PREFIX + k, v]));
+  const { success, output, issues } = v.safeParse(Stored, data?.['settings.json'] ?? '{}');
+  if (!success)
+    throw new Error(`${v.getDotPath(issues[0]) ?? 'settings.json'} is not valid: ${issues[0].message}`);
+  const { defaults, clusterRules, shutdownDelaySeconds, ...settings } = output;
+  const labels = Object.fromEntries(Object.entries(defaults).map(([key, value]) => [PREFIX + key, value]));
   const { policy, problems } = readPolicy({ labels }, BUILT_IN_POLICY);
   if (problems[0]) throw new Error(problems[0].message);
   return {
+    ...settings,
     defaults: policy,
-    adoption: stored.adoption ?? true,
-    recovery: stored.recovery ?? true,
-    clusterRules: readRules(stored.clusterRules ?? []),
-    certificates: stored.certificates ?? { source: 'self', secretName: '' },
-    shutdownDelay: (stored.shutdownDelaySeconds ?? 0) * 1000,
-    trustedNamespaces: stored.trustedNamespaces ?? [],
+    clusterRules: readRules(clusterRules),
+    shutdownDelay: shutdownDelaySeconds * 1000,
   };
 }
 

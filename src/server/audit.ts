@@ -1,21 +1,10 @@
 import type { Logger } from 'pino';
-import type { Finding } from '../findings/finding.js';
-import { describeObject, type ObjectRef } from '../helm/object.js';
+import type { Audit } from '../findings/finding.js';
+import { describeObject } from '../helm/object.js';
 import { releaseKey } from '../helm/record.js';
 import type { Events } from '../cluster/events.js';
-import type { Mode } from '../policy/policy.js';
 import type { Metrics } from './metrics.js';
 import { linesIn } from '../admission/respond.js';
-
-export interface Circumstances {
-  mode: Mode;
-  subject: ObjectRef & { uid?: string };
-  user?: string;
-  dryRun?: boolean;
-}
-
-/** Sends one finding to the log, the metrics and an Event. */
-export type Audit = (finding: Finding, circumstances: Circumstances) => void;
 
 const ROUTINE = new Set(['ObjectAdopted', 'AdoptionPreview', 'Probe']);
 
@@ -29,7 +18,7 @@ export function auditTo(log: Logger, metrics: Metrics, events: Events): Audit {
       message,
     );
     metrics.findings.inc({ code, mode });
-    if (dryRun || code === 'GuardUnavailable') return;
+    if (dryRun || code === 'GuardUnavailable' || code === 'InternalError') return;
 
     // A refused uninstall is refused again at each of its objects, and a storm at each revision.
     const repeats = 'refused' in finding || code === 'RevisionStorm';

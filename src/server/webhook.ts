@@ -1,12 +1,12 @@
 import type { Server } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
-import { messageOf } from '../kube/client.js';
 import { Peers } from '../kube/peers.js';
-import type { Context } from '../admission/context.js';
-import { CLEAN, MalformedReview, parseReview, type Outcome, type Review } from '../admission/review.js';
+import { answer } from '../admission/answer.js';
+import type { Services } from '../admission/context.js';
+import { MalformedReview, parseReview } from '../admission/review.js';
 import { REVIEWERS } from '../admission/route.js';
-import type { Audit } from './audit.js';
+import type { Audit } from '../findings/finding.js';
 import { createLoadShedder, MAX_BODY } from './load-shedder.js';
 import type { Metrics } from './metrics.js';
 import { respond } from '../admission/respond.js';
@@ -22,37 +22,7 @@ export interface Webhook {
   stop: () => Promise<void>;
 }
 
-async function settle(
-  pending: Promise<Outcome>,
-  review: Review,
-  timeout: string | undefined,
-  context: Context,
-): Promise<Outcome> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    const seconds = Math.min(Number.parseInt(timeout ?? '') || 10, 30);
-    timer = setTimeout(
-      () => reject(new Error('the API server is too slow')),
-      seconds * 1000 * DEADLINE_SHARE,
-    );
-  });
-  try {
-    return await Promise.race([pending, late]);
-  } catch (error) {
-    const { namespace } = review.ref;
-    const { mode, onOutage } = context.policies.cached(namespace ?? '');
-    const refuse = namespace !== undefined && onOutage === 'deny';
-    return {
-      findings: [{ code: 'GuardUnavailable', cause: messageOf(error), refuse }],
-      mode,
-      swallowed: true,
-    };
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-export function createWebhook(context: Context, audit: Audit, metrics: Metrics): Webhook {
+export function createWebhook(context: Services, audit: Audit, metrics: Metrics): Webhook {
   const app = fastify({
     // The certificate comes later, and is replaced while the server runs.
     https: {},
@@ -90,9 +60,8 @@ export function createWebhook(context: Context, audit: Audit, metrics: Metrics):
     app.post<{ Querystring: { timeout?: string } }>(`/${webhook}`, async (request, reply) => {
       const started = performance.now();
       const review = parseReview(request.body);
-      const result = review.incidental ? CLEAN : reviewer(review, context);
-      const outcome =
-        result instanceof Promise ? await settle(result, review, request.query.timeout, context) : result;
+      const seconds = Math.min(Number.parseInt(request.query.timeout ?? '') || 10, 30);
+      const outcome = await answer(reviewer, review, seconds * 1000 * DEADLINE_SHARE, context);
       const response = respond(review.uid, outcome, Date.now());
 
       const { mode } = outcome;

@@ -1,9 +1,14 @@
-import type { Finding } from '../findings/finding.js';
 import type { Metadata } from '../helm/object.js';
 import { BUILT_IN_POLICY, readPolicy } from '../policy/policy.js';
 
+export interface InvalidPolicy {
+  code: 'InvalidPolicy';
+  namespace: string;
+  problems: string[];
+}
+
 /** Refuses the problems that a write introduces. Old ones must not block unrelated changes. */
-export function judgePolicy(namespace: Metadata, old: Metadata = {}): Finding | undefined {
+export function judgePolicy(namespace: Metadata, old: Metadata = {}): InvalidPolicy | undefined {
   const changed = (key: string): boolean =>
     namespace.labels?.[key] !== old.labels?.[key] || namespace.annotations?.[key] !== old.annotations?.[key];
   const problems = readPolicy(namespace, BUILT_IN_POLICY).problems.filter(({ key }) => changed(key));

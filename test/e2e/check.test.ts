@@ -48,7 +48,7 @@ describe.concurrent.each(MAJORS)('check and adopt on Helm %i', (major) => {
       expect(stdout).toMatch(row);
     expect(stdout).not.toMatch(/hunter2|pre-install|\p{Cc}\[/u);
 
-    const fixesFor = /helm-guard (adopt .*)/.exec(stdout)![1]!.split(' ');
+    const mend = /helm-guard (adopt .*)/.exec(stdout)![1]!.split(' ');
     await ok(client.cli(major, mend, { input }));
     await ok(space.upgrade('web', { objects }));
     expect((await space.cli(['check', 'web', CHART])).code).toBe(0);

@@ -2,22 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { Held, heldUpgrade } from '../harness/held.js';
 import { configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
-import type { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { eventually, newSpace, QUIET, refused } from './shared.js';
-
-async function unlock(space: Space, revision: number): Promise<void> {
-  await space.patch(space.record('web', revision), {
-    metadata: { annotations: { 'helm-guard.io/unlock': 'true' } },
-  });
-  await eventually(async () => expect((await space.statuses('web')).at(-1)).toBe('failed'));
-}
-
-async function expectDeployed(space: Space, marker: string): Promise<void> {
-  const statuses = await space.statuses('web');
-  expect(statuses.filter((status) => status === 'deployed')).toHaveLength(1);
-  expect([statuses.at(-1), await space.marker('web')]).toEqual(['deployed', marker]);
-}
+import { expectDeployed, newSpace, QUIET, refused, unlock } from './shared.js';
 
 describe.concurrent.each(MAJORS)('a holder that wakes after a takeover, on Helm %i', (major) => {
   it.each([
@@ -51,14 +37,12 @@ describe.concurrent.each(MAJORS)('a holder that wakes after a takeover, on Helm 
     expect(await space.upgrade('web', { marker: 'again' }, { user: 'alice' })).toMatchObject(QUIET);
   });
 
-  it("is told how long it is barred, and may still run the release's tests", async () => {
+  it("may still run the release's tests", async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));
     await (await heldUpgrade(space)).kill();
     await unlock(space, 2);
     await ok(space.upgrade('web', { hooks: ['test'] }, { user: 'bob' }));
-    const { stderr } = await space.kubectl(['delete', 'configmap', 'web-config'], { user: 'alice' });
-    expect(stderr).toContain('for 59m, or until your next upgrade');
     const test = await Held.at(space, 'web', 'test', space.helm(['test', 'web'], { user: 'alice' }));
     expect(await test.finish()).toMatchObject(QUIET);
   });

@@ -7,20 +7,12 @@ import { ok, until } from '../harness/processes.js';
 import { payloadOf } from '../harness/records.js';
 import { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { client, eventually, newSpace, QUIET, refused } from './shared.js';
+import { client, eventually, expectRecovered, newSpace, QUIET, refused } from './shared.js';
 
 const SHORT = { 'stale-after': '5s' };
 /** Several of the recovery controller's looks. */
 const A_WHILE = 5000;
 const PENDING = ['deployed', 'pending-upgrade'];
-
-async function expectRecovered(space: Space, release: string, reason: RegExp): Promise<void> {
-  await eventually(async () => expect((await space.statuses(release)).at(-1)).toBe('failed'));
-  expect((await space.history(release)).at(-1)).toMatchObject({
-    status: 'failed',
-    description: expect.stringMatching(reason),
-  });
-}
 
 /** An upgrade by a pod, held in its hook. */
 async function upgradeByPod(space: Space, release = 'web') {

@@ -60,7 +60,15 @@ it('is sent no review for pods, status updates, unrelated objects or mode=off', 
 it.each([
   ['{', 'not valid JSON'],
   ['[]', 'the body must be an object'],
-  ['{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"}', 'request must be an object'],
+  ['{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"}', 'request is missing'],
+  [
+    JSON.stringify(reviewOf('default', configMap('a'))).replace('"groups":[', '"groups":[1,'),
+    'userInfo.groups.0',
+  ],
+  [
+    JSON.stringify(reviewOf('default', configMap('a', {}, { annotations: { 'helm.sh/hook': 1 } }))),
+    'request.object must be an object with valid metadata',
+  ],
   [JSON.stringify(reviewOf('default', configMap('a'))).replace('"username"', '"name"'), 'userInfo.username'],
 ])('answers the malformed review %# with a 400 that names the cause', async (body, cause) => {
   expect(await post(body)).toEqual({ status: 400, text: expect.stringContaining(cause) });

@@ -35,3 +35,28 @@ export function refused(code: string) {
 export function warned(code: string) {
   return { ...refused(code), code: 0 };
 }
+
+/** A refusal that says that its repeat will go through. */
+export const REFUSED_ONCE = { code: 1, stderr: expect.stringContaining('refused only once') };
+
+export async function unlock(space: Space, revision: number, release = 'web'): Promise<void> {
+  await space.patch(space.record(release, revision), {
+    metadata: { annotations: { 'helm-guard.io/unlock': 'true' } },
+  });
+  await eventually(async () => expect((await space.statuses(release)).at(-1)).toBe('failed'));
+}
+
+/** The head is the one deployed revision, and its values are live. */
+export async function expectDeployed(space: Space, marker: string): Promise<void> {
+  const statuses = await space.statuses('web');
+  expect(statuses.filter((status) => status === 'deployed')).toHaveLength(1);
+  expect([statuses.at(-1), await space.marker('web')]).toEqual(['deployed', marker]);
+}
+
+export async function expectRecovered(space: Space, release: string, reason: RegExp): Promise<void> {
+  await eventually(async () => expect((await space.statuses(release)).at(-1)).toBe('failed'));
+  expect((await space.history(release)).at(-1)).toMatchObject({
+    status: 'failed',
+    description: expect.stringMatching(reason),
+  });
+}

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { podFate, possibleContainers, type ContainerStatus, type Pod } from '../../src/liveness/pod.js';
+import { judge, type Evidence } from '../../src/liveness/verdict.js';
 import { callerOf } from '../../src/lock/caller.js';
-import { judge, podFate, type ContainerStatus, type Evidence, type Pod } from '../../src/liveness/verdict.js';
-import type { Holder } from '../../src/lock/state.js';
+import type { Run } from '../../src/lock/state.js';
 
 const MINUTE = 60_000;
 
@@ -40,11 +41,23 @@ describe('podFate', () => {
       'authentication.kubernetes.io/pod-uid': ['1'],
     },
   });
-  const holder: Holder = { operation: 'upgrade', revision: 2, attempt: '', since: 0, seen: 0, caller };
+  const holder: Run = {
+    state: 'holding',
+    operation: 'upgrade',
+    revision: 2,
+    attempt: '',
+    since: 0,
+    seen: 0,
+    caller,
+  };
   const running = (name: string, restartCount = 0): ContainerStatus => ({
     name,
     restartCount,
     state: { running: {} },
+  });
+  const stopped = (name: string, exitCode = 1): ContainerStatus => ({
+    name,
+    state: { terminated: { exitCode } },
   });
   const pod = (status: Pod['status']): Pod => ({ metadata: { uid: '1' }, status });
 
@@ -54,7 +67,7 @@ describe('podFate', () => {
     ['a failed pod', pod({ phase: 'Failed' }), 'finished'],
     ['one restart of two', pod({ containerStatuses: [running('a', 1), running('b')] }), 'alive'],
     ['a running init container', pod({ initContainerStatuses: [running('a')] }), 'alive'],
-    ['a restart and a stop', pod({ containerStatuses: [running('a', 1), { name: 'b' }] }), 'restarted'],
+    ['a restart and a stop', pod({ containerStatuses: [running('a', 1), stopped('b')] }), 'restarted'],
   ])('reads %s', (_name, found, fate) => {
     expect(podFate({ ...holder, containers: { a: 0, b: 0 } }, found)).toBe(fate);
   });
@@ -71,6 +84,49 @@ describe('podFate', () => {
         pod({ containerStatuses: [{ ...running('a', 1), state }] }),
       ),
     ).toBe(fate);
+  });
+
+  const spec = { initContainers: [{ name: 'init' }], containers: [{ name: 'main' }] };
+  const initializing = { initContainerStatuses: [running('init')] };
+  const started = (main: ContainerStatus) => ({
+    initContainerStatuses: [stopped('init', 0)],
+    containerStatuses: [main],
+  });
+  const backingOff = { name: 'main', lastState: { terminated: {} } };
+
+  it.each<[string, Pod['status'], Pod['status'], string]>([
+    ['had finished before the run began', { phase: 'Succeeded' }, { phase: 'Succeeded' }, 'alive'],
+    ['showed no status, and has finished', {}, { phase: 'Failed' }, 'finished'],
+    ['showed its init container, and now its main one', initializing, started(running('main')), 'alive'],
+    [
+      'showed its init container, and has yet to show its main one',
+      initializing,
+      started({ name: 'main' }),
+      'alive',
+    ],
+    [
+      'showed its init container, and has restarted its main one',
+      initializing,
+      started(running('main', 1)),
+      'restarted',
+    ],
+    [
+      'has restarted its init container',
+      initializing,
+      { initContainerStatuses: [running('init', 1)] },
+      'restarted',
+    ],
+    ['showed a back-off, and still does', started(backingOff), started(backingOff), 'alive'],
+    ['showed a back-off, and now the next start', started(backingOff), started(running('main', 1)), 'alive'],
+    [
+      'showed a back-off, and has restarted twice',
+      started(backingOff),
+      started(running('main', 2)),
+      'restarted',
+    ],
+  ])('reads a pod that %s', (_name, before, after, fate) => {
+    const containers = possibleContainers({ ...pod(before), spec });
+    expect(podFate({ ...holder, containers }, { ...pod(after), spec })).toBe(fate);
   });
 
   it('proves no restart of containers that it never saw', () => {

@@ -160,12 +160,33 @@ describe('readContents', () => {
     expect(lists(contents, { apiVersion: 'v1', kind: 'Secret', name: 'db', ...live })).toBe(listed);
   });
 
-  it('reports an invalid manifest as unreadable', () => {
-    const error = errorOf(() => read({ manifest: SECRET }));
-    expect(error).toBeInstanceOf(UnreadableRecord);
-    expect(error?.message).toBe(
-      'its manifest is invalid at document 1, line 1: this is not a Kubernetes object',
-    );
+  it('names a document that it cannot read, and reads the others', () => {
+    expect(read({ manifest: `${SECRET}\n---\n${manifest}` })).toMatchObject({
+      objects: [{ name: 'db' }],
+      incomplete: 'its manifest is invalid at document 1, line 1: this is not a Kubernetes object',
+    });
+  });
+
+  const header = 'apiVersion: v1\nkind: ConfigMap\n';
+  it.each([
+    ['an escaped single quote', `${header}metadata: {name: odd, annotations: {a: "it\\'s"}}\n`],
+    ['a comment right after a bar', `${header}x: |# note\n  a\nmetadata: {name: odd}\n`],
+    ['a dash in a flow list', `${header}x: [-, a]\nmetadata: {name: odd}\n`],
+    ['deep nesting', `${header}x: ${'['.repeat(300)}${']'.repeat(300)}\nmetadata: {name: odd}\n`],
+    ['text after JSON', '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"odd"}} and more\n'],
+    ['a typed list', 'apiVersion: v1\nkind: ConfigMapList\nitems: [{metadata: {name: odd}}]\n'],
+  ])('reads %s, as Helm does', (_name, odd) => {
+    const { objects, incomplete } = read({ manifest: `${odd}---\n${manifest}` });
+    expect([objects.map(({ kind, name }) => `${kind} ${name}`), incomplete]).toEqual([
+      ['ConfigMap odd', 'Secret db'],
+      undefined,
+    ]);
+  });
+
+  it('counts an object that is listed twice', () => {
+    expect(read({ manifest: `${manifest}---\n${manifest}` }).objects).toMatchObject([
+      { name: 'db', copies: 2 },
+    ]);
   });
 });
 
@@ -180,17 +201,22 @@ describe('peekStamps', () => {
         stamp,
         fc.option(stamp, { nil: undefined }),
         chart,
-        (kind, zip, last, deleted, files) => {
+        fc.string({ unit: fc.constantFrom('a', '"', '\\', '\n', '\u0001', 'é'), maxLength: 40, size: 'max' }),
+        (kind, zip, last, deleted, files, description) => {
           const info = {
             first_deployed: last,
             last_deployed: last,
             deleted,
-            description: '',
+            description,
             status: 'failed',
           };
           const json = payloadWith({ info, chart: files });
           const encoded = encode(kind, zip ? gzipSync(json) : json);
-          expect(peekStamps(encoded)).toEqual({ lastDeployed: last, deleted: deleted ?? '' });
+          expect(peekStamps(encoded)).toEqual({
+            lastDeployed: last,
+            deleted: deleted ?? '',
+            summary: description.slice(0, 24),
+          });
           expect(readContents(encoded).stamps).toEqual(peekStamps(encoded));
         },
       ),

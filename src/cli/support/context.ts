@@ -1,5 +1,5 @@
-import { readContents } from '../../helm/contents.js';
 import { DRIVERS, RECORD_SELECTOR } from '../../helm/record.js';
+import { ON_THIS_THREAD } from '../../helm/tasks.js';
 import { INSTALLATION } from '../../policy/settings.js';
 import { hasStatus, ignoring, Kube, METADATA_LIST } from '../../kube/client.js';
 import { openCluster, type Cluster } from '../../cluster/cluster.js';
@@ -23,13 +23,8 @@ export async function openContext(choice: ClusterChoice & { namespace?: string }
   const kube = new Kube(new Connection(choice), API_TIMEOUT);
   const configurations = await readWebhookConfigurations(kube).catch(ignoring(403));
   const home = configurations?.[0]?.metadata.annotations?.['helm-guard.io/namespace'];
-  const cluster = openCluster(kube, {
-    home,
-    decode: async (encoded) => readContents(encoded),
-    privileged: false,
-    // The server reports bad settings. A command goes on with the defaults.
-    onInvalidSettings: () => undefined,
-  });
+  // The server reports bad settings. A command goes on with the defaults.
+  const cluster = openCluster(kube, { home, tasks: ON_THIS_THREAD, privileged: false });
   const settings =
     home && (await kube.find(pathOf('v1', 'configmaps', home, INSTALLATION)).catch(ignoring(403)));
   if (settings) cluster.policies.stored.put(settings);

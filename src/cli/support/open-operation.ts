@@ -5,15 +5,15 @@ import { operationOf, type ReleaseId, type Revision } from '../../helm/record.js
 import type { ManagingController } from '../../helm/managing-controller.js';
 import { ignoring } from '../../kube/client.js';
 import type { CliContext } from './context.js';
-import type { Verdict } from '../../liveness/verdict.js';
-import { NO_LOCK, reconcile, releaseOf, unknownHolder, type Holder } from '../../lock/state.js';
-import { failureDescription } from '../../lock/recover.js';
-import { blockerOf } from '../../lock/refusal.js';
+import { situationOf } from '../../cluster/situation.js';
+import { failureDescription } from '../../liveness/verdict.js';
+import { releasedRun, unknownHolder } from '../../lock/reconcile.js';
+import { blockerOf, holderOf, NO_LOCK, type Run, type Verdict } from '../../lock/state.js';
 
 export interface OpenOperation {
   id: ReleaseId;
   head: Revision;
-  holder: Holder;
+  holder: Run;
   verdict: Verdict;
   controller?: ManagingController;
 }
@@ -34,10 +34,13 @@ export async function openOperation(
     policies.live(id.namespace).catch(ignoring(403)),
   ]);
   const judged = { ...head, status };
-  const lock = reconcile(stored?.lock ?? NO_LOCK, judged, Date.now());
+  const { lock } = await situationOf(records, stored ?? { id, lock: NO_LOCK }, judged, Date.now());
+  const current = holderOf(lock);
   // A lock that was released still says whose the record is.
-  const known = { ...unknownHolder(judged, operation), ...releaseOf(lock, judged) };
-  const holder = lock.holder?.revision === head.revision ? lock.holder : known;
+  const holder =
+    current?.revision === head.revision
+      ? current
+      : (releasedRun(lock, judged) ?? unknownHolder(judged, operation));
   const { staleAfter } = policy ?? policies.cached(id.namespace);
   const { verdict } = await liveness.check(id, holder, judged, staleAfter, true);
   return { id, head, holder, verdict, controller: await liveness.managingController(id, holder, head) };

@@ -1,5 +1,5 @@
 import type { Owner } from '../../helm/ownership.js';
-import { inflate, parsePayload } from '../../helm/payload.js';
+import { encodedIn, inflate, parsePayload } from '../../helm/payload.js';
 import type { CliContext } from './context.js';
 import { isSet, spell, type Flag, type FlagTable } from './helm-args.js';
 import { askHelm, scratchFile } from './helm.js';
@@ -23,8 +23,7 @@ async function reusedValues(
   if (isSet(flags, '--reset-values') || (given && !asked)) return [];
   const { id, head } = history;
   const record = await records.whole(id, (records.index.lastDeployed(id) ?? head).revision);
-  const config =
-    record && parsePayload(inflate({ driver: id.driver, data: record.data?.release ?? '' })).config;
+  const config = record && parsePayload(inflate(encodedIn(id.driver, record))).config;
   return config ? ['--values', scratchFile(JSON.stringify(config))] : [];
 }
 

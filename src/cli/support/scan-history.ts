@@ -4,9 +4,9 @@ import type { ObjectRef } from '../../helm/object.js';
 import type { Owner } from '../../helm/ownership.js';
 import type { History } from '../../cluster/record-index.js';
 import type { CliContext } from './context.js';
-import type { Verdict } from '../../liveness/verdict.js';
+import type { Verdict } from '../../lock/state.js';
 import { formatDuration } from '../../policy/duration.js';
-import { describeOperation, openOperation } from './open-operation.js';
+import { describeOperation, openOperation, type OpenOperation } from './open-operation.js';
 
 export interface Issue {
   release: Owner;
@@ -29,6 +29,19 @@ export interface Issue {
 const RECORD_LIMIT = 2 ** 20;
 const NEAR_LIMIT = 0.8 * RECORD_LIMIT;
 
+function judgeOpen(open: OpenOperation, history: string): Omit<Issue, 'release'> {
+  const { id, verdict, controller } = open;
+  if (!verdict.dead)
+    return {
+      problem: 'busy',
+      detail: `${describeOperation(open)}; enforce would refuse other operations`,
+      verdict,
+    };
+  const fix = controller ? history : command('helm-guard', 'unlock', id.name, '-n', id.namespace);
+  const fate = controller ? `it is left to ${controller}` : 'enforce would mark it failed';
+  return { problem: 'stuck', detail: `${describeOperation(open)}; ${fate}`, verdict, fix };
+}
+
 /** What one release's records show to be wrong. */
 export async function scanHistory(
   { id, head, revisions, deployed }: History,
@@ -41,8 +54,8 @@ export async function scanHistory(
   const history = helmCommand(id, 'history', '--max', '10');
 
   const opened = await cluster.records.open(id, head);
-  if (opened?.unreadable)
-    add('unreadable', `revision ${head.revision}: ${opened.unreadable}`, { fix: history });
+  const unreadable = opened?.unreadable ?? opened?.contents?.incomplete;
+  if (unreadable) add('unreadable', `revision ${head.revision}: ${unreadable}`, { fix: history });
   if (opened && opened.bytes >= NEAR_LIMIT) {
     add(
       'near-size-limit',
@@ -50,15 +63,7 @@ export async function scanHistory(
     );
   }
   const open = await openOperation(id, head, cluster);
-  if (open?.verdict.dead) {
-    const fix = open.controller ? history : command('helm-guard', 'unlock', id.name, '-n', id.namespace);
-    const fate = open.controller ? `it is left to ${open.controller}` : 'enforce would mark it failed';
-    add('stuck', `${describeOperation(open)}; ${fate}`, { verdict: open.verdict, fix });
-  } else if (open) {
-    add('busy', `${describeOperation(open)}; enforce would refuse other operations`, {
-      verdict: open.verdict,
-    });
-  }
+  if (open) issues.push({ release, ...judgeOpen(open, history) });
   if (deployed.size > 1) {
     const numbers = [...deployed].toSorted((a, b) => a - b);
     // A rollback supersedes every deployed revision.

@@ -72,6 +72,20 @@ function contests({ ref, by, owner }: Claimed): Issue[] {
     }));
 }
 
+async function orphan({ ref, object: { metadata } }: Live, owner: Owner, owners: Owners): Promise<Issue[]> {
+  // ReplicaSets and the like inherit their parent's ownership metadata.
+  if (
+    metadata.ownerReferences?.length ||
+    metadata.annotations?.[HOOK_ANNOTATION] ||
+    metadata.deletionTimestamp
+  )
+    return [];
+  const why = (await owners.locate(owner)) === 'gone' ? 'is not installed' : 'does not list it';
+  const how = isAdoptedBy(metadata, owner) ? 'was adopted for' : 'names';
+  const detail = `${describeObject(ref)} ${how} this release, which ${why}`;
+  return [{ release: owner, problem: 'orphan', object: ref, detail, fix: kubectlCommand('describe', ref) }];
+}
+
 /** Objects that two releases list, and objects whose release is gone or has dropped them. */
 export async function scanObjects(
   claimants: Claimant[],
@@ -83,32 +97,20 @@ export async function scanObjects(
   const issues: Issue[] = [];
   const unchecked: string[] = [];
 
-  const judge = async ({ ref, object: { metadata } }: Live): Promise<void> => {
-    const owner = ownerOf(metadata);
-    const claimed = claims.get(keyOf(ref));
-    if (claimed) claimed.owner = owner;
-    const ours = claimed !== undefined || !namespace || (ref.namespace ?? owner?.namespace) === namespace;
-    if (!owner || !ours || claimed?.by.has(ownerKey(owner))) return;
-    const standing = await owners.holds(owner, ref);
-    // ReplicaSets and the like inherit their parent's ownership metadata.
-    const derived =
-      metadata.ownerReferences?.length ||
-      metadata.annotations?.[HOOK_ANNOTATION] ||
-      metadata.deletionTimestamp;
-    if (standing === 'owned') claimed?.by.set(ownerKey(owner), owner);
-    else if (standing === 'unknown' || (scope.narrowed() && metadata.labels?.[FLUX_LABEL]))
+  const judgeUnlisted = async (live: Live, owner: Owner): Promise<void> => {
+    const standing = await owners.holds(owner, live.ref);
+    if (standing === 'owned') claims.get(keyOf(live.ref))?.by.set(ownerKey(owner), owner);
+    else if (standing === 'unknown' || (scope.narrowed() && live.object.metadata.labels?.[FLUX_LABEL]))
       unchecked.push(`the records of ${ownerKey(owner)}`);
-    else if (!derived) {
-      const why = (await owners.locate(owner)) === 'gone' ? 'is not installed' : 'does not list it';
-      const how = isAdoptedBy(metadata, owner) ? 'was adopted for' : 'names';
-      issues.push({
-        release: owner,
-        problem: 'orphan',
-        object: ref,
-        detail: `${describeObject(ref)} ${how} this release, which ${why}`,
-        fix: kubectlCommand('describe', ref),
-      });
-    }
+    else issues.push(...(await orphan(live, owner, owners)));
+  };
+  const judge = async (live: Live): Promise<void> => {
+    const owner = ownerOf(live.object.metadata);
+    const claimed = claims.get(keyOf(live.ref));
+    if (claimed) claimed.owner = owner;
+    const ours =
+      claimed !== undefined || !namespace || (live.ref.namespace ?? owner?.namespace) === namespace;
+    if (owner && ours && !claimed?.by.has(ownerKey(owner))) await judgeUnlisted(live, owner);
   };
   const walk = async (resource: Resource): Promise<void> => {
     try {

@@ -1,0 +1,132 @@
+import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
+import { ADOPTED_BY, ownerOf, sameOwner } from '../helm/ownership.js';
+import { callerOf } from '../lock/caller.js';
+import { hookEventsOf, noteRefused, type ObjectRequest } from '../lock/object-requests.js';
+import { roleOf } from '../lock/roles.js';
+import { isActive, isHolder, runsOf } from '../lock/state.js';
+import { judgeObjectRequest, type ObjectDecision } from '../validators/object-request.js';
+import type { Context } from './context.js';
+import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
+import { reviewOwnerChange } from './owner-change.js';
+import { CLEAN, isByHand, type Outcome, type Review } from './review.js';
+import { findSenders, type Search } from './senders.js';
+
+const VERBS = { CREATE: 'create', UPDATE: 'update', DELETE: 'delete', CONNECT: 'update' } as const;
+
+function searchFor(review: Review, callerId: string, { records }: Context): Search {
+  const request: ObjectRequest = {
+    verb: VERBS[review.operation],
+    ref: review.ref,
+    metadata: review.object.metadata,
+    fromHelm: review.options.fieldManager === 'helm',
+  };
+  return { review, request, callerId, records };
+}
+
+async function refuse(
+  { finding, senders, certain }: ObjectDecision & { outcome: 'refuse' },
+  { request }: Search,
+  { policies, leases }: Context,
+): Promise<Outcome> {
+  const { mode } = await policies.of(senders[0].id.namespace);
+  const notes = (mode === 'enforce' ? senders : []).map(({ id, run }) =>
+    leases.amend(id, (lock) => noteRefused(lock, run, request, certain ? Date.now() : undefined)),
+  );
+  // The refusal stands whether or not these notes are stored.
+  await Promise.allSettled(notes);
+  // A refused uninstall was told why with its first write, and need not hear it again for each object.
+  return { findings: [finding], mode, swallowed: roleOf(senders[0].run) !== 'refused' };
+}
+
+function beat(
+  locks: StoredLock[],
+  { review, callerId }: Pick<Search, 'review' | 'callerId'>,
+  context: Context,
+): void {
+  for (const stored of locks) {
+    const [run] = runsOf(stored.lock, callerId);
+    const running = run && (isHolder(run) || (run.state === 'cleaning' && review.operation === 'DELETE'));
+    // An unknown holder gets the benefit of the doubt for writes that say they are Helm's.
+    if (running && (run.caller || review.options.fieldManager === 'helm')) context.heartbeat(stored, run);
+  }
+}
+
+function hasLateRun({ lock }: StoredLock, callerId: string): boolean {
+  return lock.runs.some((run) => run.caller?.id === callerId && !isActive(run));
+}
+
+/** The cache may raise the suspicion that a write is late, but only the API server's own locks can confirm it. */
+async function reviewSuspectWrite(cached: StoredLock[], search: Search, context: Context): Promise<Outcome> {
+  const { request, callerId } = search;
+  const guess = judgeObjectRequest(request, await findSenders(cached, 'cached', search));
+  // The two caches lag by different times, so they settle it only if they agree on the caller's own operation.
+  if (guess.outcome === 'explained' && guess.sender.run.state === 'holding' && guess.sender.run.caller)
+    return CLEAN;
+  const locks = (await context.leases.involving(callerId)).filter(
+    (stored) => !ownerOf(request.metadata) || sameOwner(ownerOfLock(stored), ownerOf(request.metadata)),
+  );
+  if (!locks.some((stored) => hasLateRun(stored, callerId))) return CLEAN;
+  const decision = judgeObjectRequest(request, await findSenders(locks, 'live', search));
+  return decision.outcome === 'refuse' ? refuse(decision, search, context) : CLEAN;
+}
+
+/** The create of a hook. Hooks carry no ownership metadata, so the caller's locks say whose it is. */
+function reviewHookCreate(review: Review, events: string[], context: Context): Outcome | Promise<Outcome> {
+  const { id: callerId } = callerOf(review.user);
+  const search = searchFor(review, callerId, context);
+  // A delete hook can follow its uninstall's refusal so closely that the cache does not have it.
+  if (events.some((event) => event.endsWith('-delete'))) return reviewSuspectWrite([], search, context);
+  const locks = context.leases.cachedInvolving(callerId);
+  return locks.some((stored) => hasLateRun(stored, callerId))
+    ? reviewSuspectWrite(locks, search, context)
+    : CLEAN;
+}
+
+/** A create or update of a release's object. This is the hot path: the usual case asks nobody anything. */
+function reviewWrite(review: Review, context: Context): Outcome | Promise<Outcome> {
+  const [owner, former] = [ownerOf(review.object.metadata), ownerOf(review.old?.metadata)];
+  if (!owner) return CLEAN;
+  const changesOwner = former && !sameOwner(former, owner);
+  const locks = context.leases.cachedFor(owner);
+  if (!locks.length && !changesOwner) return CLEAN;
+  const { id: callerId } = callerOf(review.user);
+  const proceed = (): Outcome | Promise<Outcome> => {
+    if (!review.dryRun) beat(locks, { review, callerId }, context);
+    return changesOwner ? reviewOwnerChange(review, owner, callerId, context) : CLEAN;
+  };
+  if (review.dryRun || !locks.some((stored) => hasLateRun(stored, callerId))) return proceed();
+  return reviewSuspectWrite(locks, searchFor(review, callerId, context), context).then((outcome) =>
+    outcome === CLEAN ? proceed() : outcome,
+  );
+}
+
+/** A delete of an object or hook. The locks are read live, since a refusal may be milliseconds old. */
+async function reviewDelete(review: Review, context: Context): Promise<Outcome> {
+  const { metadata } = review.object;
+  const { id: callerId } = callerOf(review.user);
+  const search = searchFor(review, callerId, context);
+  const locks = await context.leases.involving(callerId);
+  const owners = locks.filter((stored) => sameOwner(ownerOfLock(stored), ownerOf(metadata)));
+  // The usual case needs no manifest: the owner's running operation, with no other run that could be the sender.
+  const usual = owners.some(({ lock }) => {
+    const [run, ...others] = runsOf(lock, callerId);
+    return run && isHolder(run) && !others.length && (run.operation === 'uninstall' || locks.length === 1);
+  });
+  const senders =
+    usual && !metadata.annotations?.[ADOPTED_BY] ? [] : await findSenders(locks, 'live', search);
+  const decision = judgeObjectRequest(search.request, senders);
+  if (decision.outcome === 'refuse') {
+    const shared = await isSharedHook(decision.senders[0].id, search.request, context.records);
+    return shared ? CLEAN : refuse(decision, search, context);
+  }
+  beat(owners, search, context);
+  return decision.outcome === 'explained' ? CLEAN : reviewHookInUse(search, context);
+}
+
+/** A request for anything but a record. kubectl names itself on a write, and Helm's operations send no dry runs. */
+export function reviewObject(review: Review, context: Context): Outcome | Promise<Outcome> {
+  if (review.operation === 'DELETE') return review.dryRun ? CLEAN : reviewDelete(review, context);
+  if (isByHand(review)) return CLEAN;
+  const events = hookEventsOf(review.object.metadata);
+  return events && !review.dryRun ? reviewHookCreate(review, events, context) : reviewWrite(review, context);
+}

@@ -1,0 +1,90 @@
+import type { Hook } from '../helm/contents.js';
+import { createdBy, groupKind, lastWritten, type Metadata, type ObjectRef } from '../helm/object.js';
+import { RELEASE_NAME } from '../helm/ownership.js';
+import type { Run } from '../lock/state.js';
+import { TIMESTAMP_STEP } from '../lock/timers.js';
+import { hasFailed, hasFinished, readinessOf, type Workload } from './readiness.js';
+
+/** One entry of a manifest as it is in the cluster. `hidden` means that it could not be read. */
+export interface Observed<T extends ObjectRef = ObjectRef> {
+  entry: T;
+  object?: Workload;
+  hidden?: boolean;
+}
+
+/** What an operation's hooks and objects show at one moment. */
+export interface Sample {
+  runningHooks: number;
+  failedHook: boolean;
+  /** What Helm could be waiting for. */
+  unready: number;
+  score: number;
+  /** When Helm last changed one of the objects. */
+  applied: number;
+  /** When a status last changed. */
+  changed: number;
+}
+
+export function runsToEnd(hook: ObjectRef): boolean {
+  return groupKind(hook) === 'Job.batch' || groupKind(hook) === 'Pod';
+}
+
+/** A hook of the same name may be left from an earlier revision. Helm notes in the record when it starts one. */
+function isOwn({ entry, object }: Observed<Hook>, { since }: Run): boolean {
+  if (!object) return false;
+  const created = createdBy(object.metadata);
+  return created >= since && (entry.started || created - TIMESTAMP_STEP >= since);
+}
+
+/** Helm's field manager is the one that set the ownership annotation. Programs that embed Helm have their own. */
+function lastApplied({ managedFields = [] }: Metadata): number {
+  const helm = managedFields.find(
+    (e) => e.fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${RELEASE_NAME}`],
+  );
+  return lastWritten({ managedFields: managedFields.filter(({ manager }) => manager === helm?.manager) });
+}
+
+export function sampleOf(run: Run, hooks: Observed<Hook>[], objects: Observed[]): Sample {
+  const own = hooks.filter((hook) => runsToEnd(hook.entry) && isOwn(hook, run));
+  const running = own.filter(({ object }) => object && !hasFinished(object));
+  // Helm waits for a hook's previous run to be deleted, or to end if the hook's policy keeps it.
+  const awaited = hooks.filter(
+    ({ entry, object, hidden }) =>
+      hidden || object?.metadata.deletionTimestamp || (object && runsToEnd(entry) && !hasFinished(object)),
+  );
+  const states = objects.map(({ entry, object, hidden }) => {
+    if (hidden) return { ready: false, score: 0 };
+    if (run.operation === 'uninstall')
+      return { ready: !object?.metadata.deletionTimestamp, score: Number(!object) };
+    // Helm does not wait for an object that it has yet to create.
+    return object ? readinessOf(entry, object) : { ready: true, score: 0 };
+  });
+  const latest = (observed: Observed[], timeOf: (metadata: Metadata) => number): number =>
+    observed.reduce(
+      (time, { object }) => Math.max(time, object ? timeOf(object.metadata) + TIMESTAMP_STEP : 0),
+      0,
+    );
+  return {
+    runningHooks: running.length,
+    failedHook: own.some(({ entry, object }) => entry.started && object && hasFailed(object)),
+    unready: awaited.length + states.filter(({ ready }) => !ready).length,
+    score: states.reduce((sum, { score }) => sum + score, own.length - running.length),
+    applied: latest(objects, lastApplied),
+    changed: latest([...own, ...objects], (metadata) => lastWritten(metadata, 'status')),
+  };
+}
+
+/**
+ * The furthest that an operation has come, and when. Only a new high counts, so that a crash loop does not pass
+ * for progress. A high from before Helm's last change describes the old workloads, so counting starts again.
+ */
+export function progressOf(
+  before: Run['progress'],
+  sample: Sample,
+  now: number,
+): NonNullable<Run['progress']> {
+  const { score, applied, changed, runningHooks } = sample;
+  const restarts = !before || before.at <= applied;
+  const from = restarts ? { score, at: Math.min(now, Math.max(applied, changed)) } : before;
+  return runningHooks || score > from.score ? { score: Math.max(score, from.score), at: now } : from;
+}

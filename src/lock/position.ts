@@ -1,0 +1,64 @@
+import { operationOf } from '../helm/record.js';
+import { acquire, takenOver } from './begin.js';
+import { busy, refuseAsBusy, refuseAsStale, type Action, type Decision, type Step } from './decision.js';
+import { isStale } from './events.js';
+import { suspend } from './reconcile.js';
+import { noteRecordRefused, wasRefused } from './roles.js';
+import { holderOf } from './state.js';
+
+// The transitions for a stranger's write to an existing record.
+
+/** Whoever may write a release's records may end its operation, by closing or deleting the open head. */
+export const takeOver: Action = (step) => {
+  const { write, lock, history, now, verdict } = step;
+  const holder = holderOf(lock);
+  const closes = write.verb === 'delete' || !operationOf(write.status);
+  if (holder?.state !== 'holding' || holder.revision !== write.revision || !closes)
+    return { outcome: 'allow' };
+  if (!verdict) return { outcome: 'needs-verdict', holder };
+  return {
+    outcome: 'allow',
+    lock: suspend(lock, holder, now, history.head, verdict),
+    finding: takenOver(step, holder),
+  };
+};
+
+/**
+ * With a small --history-max, Helm prunes even a running operation's record before it asks for the lock. A
+ * controller that deletes a stuck record looks the same, so another caller's delete is refused once.
+ */
+export const prune: Action = (step) => {
+  const { write, lock } = step;
+  const [holder, decision] = [holderOf(lock), takeOver(step)];
+  const alive = decision.outcome === 'allow' && decision.finding;
+  if (!alive || !holder?.caller || holder.caller.id === write.caller.id || wasRefused(holder, write))
+    return decision;
+  const finding = { ...busy(step, holder), refused: 'upgrade', once: true } as const;
+  return { outcome: 'refuse', lock: noteRecordRefused(lock, holder, write), finding };
+};
+
+function belowHead(step: Step): Decision {
+  const { write, lock, history } = step;
+  const closes =
+    write.status === 'superseded' || (write.status === 'failed' && operationOf(write.old.status));
+  // A failing upgrade puts the earlier revision back, which a late run under its credential may have superseded.
+  const restores =
+    write.status === 'deployed' &&
+    holderOf(lock)?.caller?.id === write.caller.id &&
+    (history.deployed?.revision ?? write.revision) === write.revision;
+  return closes || restores ? { outcome: 'allow' } : refuseAsStale(step);
+}
+
+/** A stranger may rewrite a record as it is, and close one. It may not put an old status over a newer one. */
+export const byPosition: Action = (step) => {
+  const { write, lock, history } = step;
+  if (isStale(write)) return refuseAsStale(step);
+  if (write.status === write.old.status) return { outcome: 'allow' };
+  if (operationOf(write.status)) return refuseAsStale(step);
+  if (write.revision < (history.head?.revision ?? 0)) return belowHead(step);
+  const holder = holderOf(lock);
+  if (holder?.state === 'holding')
+    return write.status === 'superseded' ? refuseAsBusy(step, holder) : takeOver(step);
+  // Making the head deployed changes the release, so it needs the lock like any operation.
+  return write.status === 'deployed' ? acquire(step) : { outcome: 'allow' };
+};

@@ -1,0 +1,110 @@
+import { operationOf, type HistoryView, type Operation, type Revision } from '../helm/record.js';
+import { change, holderOf, isHolder, type Lock, type Run, type Verdict } from './state.js';
+import { CLEANUP_TIME, FENCE_TIME, STORE_LIMIT, TIMESTAMP_STEP } from './timers.js';
+
+/** This many runs are remembered in each state. The oldest go first. */
+const MAX_PER_STATE = 16;
+
+export function isOpenAt(run: Run, head: Revision | undefined): boolean {
+  return head?.revision === run.revision && operationOf(head.status) === run.operation;
+}
+
+/** The run that gave up or lost the lock while this head was open. The head then counts as unlocked. */
+export function releasedRun({ runs }: Lock, head: Revision | undefined): Run | undefined {
+  return runs.findLast((run) => isOpenAt(run, head) && run.released === head?.uid);
+}
+
+export function unknownHolder(head: Revision, operation: Operation): Run {
+  const since = operation === 'uninstall' ? head.written : head.created;
+  const seen = head.written + TIMESTAMP_STEP;
+  return {
+    state: 'holding',
+    operation,
+    revision: head.revision,
+    attempt: '',
+    since,
+    seen,
+    from: head.status,
+  };
+}
+
+function suspended(now: number): Partial<Run> {
+  return { state: 'suspended', until: now + FENCE_TIME };
+}
+
+/** Takes the lock from a holder. One that is known to have ended is kept only while its record is open. */
+export function suspend(lock: Lock, holder: Run, now: number, head?: Revision, verdict?: Verdict): Lock {
+  const ended = verdict?.cause === 'pod' || verdict?.cause === 'failed-hook';
+  return change(lock, holder, { ...suspended(now), released: head?.uid, ...(ended && { until: now }) });
+}
+
+/** What the records say of a holder: it goes on, it has finished (nothing), or it has lost its record. */
+function followHolder(run: Run, { head, revision }: HistoryView, now: number): Run | undefined {
+  if (isOpenAt(run, head)) return { ...run, state: 'holding' };
+  const passed = (head?.revision ?? 0) > run.revision;
+  const status = revision(run.revision)?.status;
+  if (run.state === 'starting' && passed) return undefined;
+  if (run.state === 'starting' && status === run.from) {
+    if (now - run.seen < STORE_LIMIT) return run;
+    // Helm stops when its create fails, but it ignores a failed update.
+    return run.from ? { ...run, ...suspended(now) } : undefined;
+  }
+  const ends = run.operation === 'uninstall' ? [undefined, 'uninstalled'] : ['deployed'];
+  return [...ends, 'superseded'].includes(status) ? undefined : { ...run, ...suspended(now) };
+}
+
+/** Helm hears that its `failed` write was stored only after other webhooks have answered. */
+function followCleaning(run: Run, head: Revision | undefined): Run {
+  const stored = head?.revision === run.revision && head.status === 'failed' ? head.written : 0;
+  return { ...run, until: Math.max(run.until ?? 0, stored + TIMESTAMP_STEP + CLEANUP_TIME) };
+}
+
+/** Fences each suspended run that another operation has overtaken. */
+export function fenceOvertaken(lock: Lock, head: Revision | undefined): Lock {
+  const holder = holderOf(lock);
+  const runs = lock.runs.flatMap((run): Run[] => {
+    // Two uninstalls want the same end, and stopping either could leave the purge half done.
+    const repeated =
+      run.operation === 'uninstall' && holder?.operation === 'uninstall' && holder.revision === run.revision;
+    const overtaken = (holder && !repeated) || (head?.revision ?? 0) > run.revision;
+    if (run.state !== 'suspended' || !overtaken) return [run];
+    // The requests of an unknown caller cannot be recognised, so it needs no fence.
+    return run.caller ? [{ ...run, state: 'fenced', released: undefined }] : [];
+  });
+  const newer = (run: Run): Run[] =>
+    runs.filter(({ state, since }) => state === run.state && since > run.since);
+  return { ...lock, runs: runs.filter((run) => newer(run).length < MAX_PER_STATE) };
+}
+
+/** An open head is always locked, unless its lock was released on purpose. */
+function lockOpenHead(lock: Lock, head: Revision | undefined): Lock {
+  const operation = operationOf(head?.status);
+  if (!head || !operation || holderOf(lock) || releasedRun(lock, head)) return lock;
+  const writer = lock.runs.findLast(
+    (run) => run.state === 'suspended' && !run.released && isOpenAt(run, head),
+  );
+  if (writer) return change(lock, writer, { state: 'holding', until: undefined });
+  return { ...lock, runs: [...lock.runs, unknownHolder(head, operation)] };
+}
+
+/** Whether several creates of the head were admitted, so that only its stamp shows which one was stored. */
+export function isContested({ runs }: Lock, head: Revision | undefined): boolean {
+  return runs.filter((run) => isHolder(run) && run.revision === head?.revision).length > 1;
+}
+
+/**
+ * Brings a stored lock in line with the records, which are the truth, and with the clock. Every decision
+ * starts from this. `winner` is the head's stamp, which is needed only if the head is contested.
+ */
+export function reconcile(stored: Lock, history: HistoryView, now: number, winner?: string): Lock {
+  const { head } = history;
+  const first = stored.runs.find((run) => isHolder(run) && run.attempt === winner) ?? holderOf(stored);
+  const losers = isContested(stored, head) ? stored.runs.filter((run) => isHolder(run) && run !== first) : [];
+  const released = releasedRun(stored, head);
+  const runs = stored.runs.flatMap((run) => {
+    if (isHolder(run)) return losers.includes(run) ? [] : (followHolder(run, history, now) ?? []);
+    const followed = run.state === 'cleaning' ? followCleaning(run, head) : run;
+    return (followed.until ?? 0) > now || run === released ? followed : [];
+  });
+  return fenceOvertaken(lockOpenHead({ ...stored, runs }, head), head);
+}

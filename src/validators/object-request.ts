@@ -1,0 +1,43 @@
+import type { LockRefusal } from '../lock/decision.js';
+import { isLate, timesRefused, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { judgeLateRequest } from './late-request.js';
+import { judgeRemoval, type ObjectKept } from './object-removal.js';
+
+export type ObjectDecision =
+  /** An operation that may be running explains the request. */
+  | { outcome: 'explained'; sender: Sender }
+  | { outcome: 'harmless' }
+  /** `senders` are the runs that this refusal counts for. It is `certain` if no other run could be the sender. */
+  | {
+      outcome: 'refuse';
+      finding: LockRefusal | ObjectKept;
+      senders: [Sender, ...Sender[]];
+      certain: boolean;
+    };
+
+/** Decides a request for an object from the runs that could have sent it, the likeliest first. */
+export function judgeObjectRequest(request: ObjectRequest, senders: Sender[]): ObjectDecision {
+  const objections = senders.map((sender) => ({
+    sender,
+    finding:
+      (isLate(sender) ? judgeLateRequest(request, sender) : undefined) ?? judgeRemoval(request, sender),
+  }));
+  const explained = objections.find(({ sender, finding }) => !isLate(sender) && !finding);
+  if (explained) return { outcome: 'explained', sender: explained.sender };
+
+  // Helm does not repeat a refused request, so a run that has had its refusal is not the sender.
+  const [first, ...rest] = objections.filter(
+    ({ sender, finding }) => finding && timesRefused(sender.run, request) < sender.times,
+  );
+  if (!first?.finding) return { outcome: 'harmless' };
+  // A run that is known to be alive will send the request too, so it keeps its own refusal.
+  const maybeDead = rest
+    .map(({ sender }) => sender)
+    .filter(({ run }) => !request.fromHelm && (run.state === 'fenced' || run.state === 'suspended'));
+  return {
+    outcome: 'refuse',
+    finding: first.finding,
+    senders: [first.sender, ...maybeDead],
+    certain: !rest.length,
+  };
+}
