@@ -1,87 +1,117 @@
-import { STORE_GRACE } from '../../../src/lock/state.js';
-import type { RecordWrite } from '../../../src/validators/record-write.js';
-import type { Process } from './referee.js';
-import { ReplicaCrash, type Replica, type World } from './replica.js';
-import { RELEASE, type Draft, type Stored } from './store.js';
+import type { Attempt, Request, Result } from './actors.js';
+import { chance, hop, sleep, upTo } from './clock.js';
+import type { GuardPod } from './guard-pod.js';
+import type { AdmissionResponse } from './replica.js';
+import { KINDS, NAMESPACE, prepare } from './store.js';
+import { REQUEST_TIMEOUT, type World } from './world.js';
 
-/** `unruled` is a failure that the guard did not cause and may know nothing of. */
-export type Answer = 'stored' | 'refused' | 'unruled';
+const CODES = { stored: 200, refused: 403, 'not found': 404, exists: 409, lost: 504, outage: 500 };
+const OPTION_KINDS = { CREATE: 'CreateOptions', UPDATE: 'UpdateOptions', DELETE: 'DeleteOptions' };
 
-/** Sends each write to either replica, and stores it some time after it was admitted. */
+/** The chart's rules send every write of records and owned objects, but no update of a hook. */
+function isReviewed({ verb, plural }: Request): boolean {
+  return verb !== 'UPDATE' || plural === 'secrets' || plural === 'configmaps';
+}
+
+function reviewOf({ actor, verb, plural, name, options, old, object }: Attempt): object {
+  const { apiVersion, kind } = KINDS[plural];
+  const group = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
+  const request = {
+    uid: `review-${upTo(2 ** 32)}`,
+    kind: { group, version: 'v1', kind },
+    resource: { group, version: 'v1', resource: plural },
+    name,
+    namespace: NAMESPACE,
+    operation: verb,
+    userInfo: actor.user,
+    object: object ?? null,
+    oldObject: old ?? null,
+    dryRun: false,
+    options: { apiVersion: 'meta.k8s.io/v1', kind: OPTION_KINDS[verb], ...options },
+  };
+  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request };
+}
+
+/** The way of a client's write through admission into the store. */
 export class ApiServer {
   readonly #world: World;
-  readonly #replicas: Replica[];
-  readonly #failOpen: boolean;
+  readonly #pods: GuardPod[];
 
-  constructor(world: World, replicas: Replica[], failOpen: boolean) {
+  constructor(world: World, pods: GuardPod[]) {
     this.#world = world;
-    this.#replicas = replicas;
-    this.#failOpen = failOpen;
+    this.#pods = pods;
   }
 
-  async history(): Promise<Stored[]> {
-    await this.#world.clock.hop();
-    return this.#world.store.records;
+  async write(request: Request): Promise<Result> {
+    await hop();
+    const result = await this.#handle(request);
+    this.#world.referee.answered(request, result);
+    await hop();
+    return result;
   }
 
-  async write(process: Process, verb: RecordWrite['verb'], draft: Draft): Promise<Answer> {
-    const { clock, store, referee, faults } = this.#world;
-    const { revision, status, stamps } = draft;
-    const end = (answer: Answer, why: string): Answer => {
-      referee.log(`${process.name} ${verb} v${revision} ${status}: ${why}`);
-      referee.seen.add(why);
-      if (status === 'superseded' && answer === 'unruled') referee.supersedeLost = true;
-      return answer;
-    };
-    // Helm's writes are unconditional: when the record changes meanwhile, the API server reviews them again.
+  async #handle(request: Request): Promise<Result> {
+    const { store, referee, trace, faults } = this.#world;
+    const { verb, plural, name } = request;
+    const deadline = Date.now() + REQUEST_TIMEOUT;
+    // Validating webhooks run side by side, so a slow neighbour delays our refusals as well.
+    const neighbour = Date.now() + (chance(faults.late) ? upTo(REQUEST_TIMEOUT - 500) : 0);
+    const warnings: string[] = [];
     for (;;) {
-      await clock.hop();
-      const old = verb === 'create' ? undefined : store.get(revision);
-      if (verb !== 'create' && !old) return end('unruled', 'not found');
-      const base = { release: RELEASE, revision, status, caller: process.caller, byHand: false };
-      let write: RecordWrite = { ...base, verb: 'create', stamps };
-      if (old && verb === 'update') write = { ...base, verb, stamps, old };
-      if (old && verb === 'delete') write = { ...base, verb, status: old.status };
-      const refusal = await this.#ask((replica) => replica.reviewRecord(write), undefined);
-      if (refusal === 'outage') return end('unruled', 'outage');
-      if (refusal) return end('refused', refusal.code);
+      const old = verb === 'CREATE' ? undefined : store.get(plural, name);
+      const end = (outcome: Result['outcome'], status?: AdmissionResponse['status']): Result => {
+        return {
+          outcome,
+          code: status?.code ?? CODES[outcome],
+          message: status?.message ?? '',
+          warnings,
+          old,
+        };
+      };
+      if (verb !== 'CREATE' && !old) return end('not found');
+      const built = request.build?.(old);
+      const object = built && prepare(plural, built, old, request.options?.fieldManager ?? 'helm');
+      const pod = this.#pick();
+      const attempt = { ...request, old, object, lag: Math.max(pod.lag.leases, pod.lag.records) };
 
-      // The grace also has to cover the rest of the review.
-      await clock.sleep(clock.upTo(clock.chance(0.1) ? STORE_GRACE - 1000 : 10));
-      if (clock.chance(faults.loss)) return end('unruled', 'lost');
-      const current = store.get(revision);
-      if (verb === 'create' && current) return end('unruled', 'already exists');
-      if (current?.resourceVersion !== old?.resourceVersion) continue;
-      end('stored', 'stored');
-      referee.stored(process, revision, old, verb === 'delete' ? undefined : status);
-      if (verb === 'delete') store.remove(revision);
-      else store.put(draft);
-      return 'stored';
+      const limitBefore = referee.admitting(attempt);
+      const response = await this.#ask(pod, attempt);
+      const limit = limitBefore ?? referee.admitting(attempt);
+      warnings.push(...(response?.warnings ?? []));
+      if (response?.allowed === false) referee.refused(attempt, response.status?.message ?? '');
+      const delay = neighbour - Date.now();
+      if (delay > 0) {
+        trace.note('late store', `${request.actor.name} waits ${delay} ms to ${verb} ${name}`);
+        await sleep(delay);
+      }
+      if (!response && !faults.failOpen) return end('outage');
+      if (response?.allowed === false) return end('refused', response.status);
+      if (Date.now() > deadline || chance(faults.loss)) return end('lost');
+
+      if (store.get(plural, name) !== old) {
+        if (verb === 'CREATE') return end('exists');
+        trace.note('reviewed again', name);
+        continue;
+      }
+      referee.storing(attempt, limit, response !== undefined);
+      if (object) store.commit(plural, object);
+      else if (old) store.remove(plural, old);
+      return end('stored');
     }
   }
 
-  async object(process: Process, verb: 'write' | 'delete'): Promise<boolean> {
-    const { id } = process.caller;
-    await this.#world.clock.hop();
-    const answer = await this.#ask(
-      (replica) => (verb === 'write' ? replica.reviewObjectWrite(id) : replica.reviewObjectDelete(id)),
-      true,
-    );
-    this.#world.referee.log(`${process.name} ${verb}s an object: ${answer}`);
-    if (answer === false) this.#world.referee.seen.add(`object ${verb} refused`);
-    return answer === true;
+  /** Endpoints follow readiness with a delay, so now and then a review goes to a replica that is down. */
+  #pick(): GuardPod {
+    const ready = this.#pods.filter((pod) => pod.ready);
+    const pods = ready.length && chance(0.9) ? ready : this.#pods;
+    return pods[upTo(pods.length)]!;
   }
 
-  async #ask<T>(review: (replica: Replica) => Promise<T>, allowed: T): Promise<T | 'outage'> {
-    const { clock, referee } = this.#world;
-    try {
-      return await review(this.#replicas[clock.upTo(this.#replicas.length)]!);
-    } catch (error) {
-      if (!(error instanceof ReplicaCrash)) throw error;
-      referee.seen.add('replica crash');
-      if (!this.#failOpen) return 'outage';
-      referee.bypassed = true;
-      return allowed;
-    }
+  async #ask(pod: GuardPod, attempt: Attempt): Promise<AdmissionResponse | undefined> {
+    if (!isReviewed(attempt)) return { uid: '', allowed: true };
+    await hop();
+    const response = await pod.review(reviewOf(attempt));
+    await hop();
+    return response;
   }
 }

@@ -1,180 +1,184 @@
-import type { Answer, ApiServer } from './api-server.js';
-import type { Process } from './referee.js';
-import { STALE_AFTER, type World } from './replica.js';
-import type { Draft } from './store.js';
+import type { Plan, Verb } from './actors.js';
+import { sleep, upTo } from './clock.js';
+import type { HelmClient } from './helm-client.js';
+import { isPending, render, stamp, type Chart, type Release } from './release.js';
 
 export interface Command {
-  verb: 'install' | 'upgrade' | 'rollback' | 'uninstall';
-  fails?: boolean;
-  atomic?: boolean;
-  hooks?: boolean;
-  keepHistory?: boolean;
-  /** It falls silent in mid-operation for longer than `stale-after`, and then carries on. */
-  stalls?: boolean;
-  /** Time between reading the history and the first write. */
+  verb: Verb | 'test';
+  release: string;
+  chart: Chart;
+  /** The time between reading the history and acting on it. */
   renders?: number;
-  /** It is killed after so many writes. */
-  killedAfter?: number;
+  /** The step that goes wrong: a hook, or the wait for the objects. An automatic clean-up goes well. */
+  fails?: 'pre' | 'wait' | 'post';
+  atomic?: boolean;
+  cleanupOnFail?: boolean;
+  keepHistory?: boolean;
+  historyMax?: number;
+  wait?: boolean;
 }
 
-const MAX_HISTORY = 4;
+function withStatus(release: Release, status: string, description = release.description): Release {
+  return Object.assign(release, { status, description });
+}
 
-class Killed extends Error {}
+function without(names: string[], others: string[]): string[] {
+  return names.filter((name) => !others.includes(name));
+}
 
-/** One Helm process, write for write as in pkg/action of Helm 3.19. */
+/** Helm 3's commands, write for write. Where a result is not looked at, Helm ignores that failure. */
 export class Helm {
-  readonly #world: World;
-  readonly #api: ApiServer;
-  readonly #process: Process;
+  readonly #client: HelmClient;
   readonly #command: Command;
-  #writes = 0;
+  readonly #value: string;
 
-  constructor(world: World, api: ApiServer, process: Process, command: Command) {
-    this.#world = world;
-    this.#api = api;
-    this.#process = process;
+  /** `value` goes into every object that this run renders. */
+  constructor(client: HelmClient, command: Command, value: string) {
+    this.#client = client;
     this.#command = command;
+    this.#value = value;
   }
 
   async run(): Promise<void> {
-    const { verb, fails = false } = this.#command;
-    try {
-      if (verb === 'install') await this.#install(fails);
-      else if (verb === 'upgrade') await this.#upgrade(fails);
-      else if (verb === 'rollback') await this.#rollback(fails);
-      else await this.#uninstall(fails, this.#command.keepHistory);
-    } catch (error) {
-      if (!(error instanceof Killed)) throw error;
+    const command = this.#command;
+    const history = await this.#client.history();
+    await sleep(command.renders ?? 0);
+    const head = history.at(-1);
+    // An upgrade is run with --install, which also replaces a release that was uninstalled.
+    if (
+      command.verb === 'install' ||
+      (command.verb === 'upgrade' && (!head || head.status === 'uninstalled'))
+    )
+      return this.#install(history);
+    if (!head) return;
+    if (command.verb === 'upgrade') return this.#upgrade(history, head);
+    if (command.verb === 'uninstall') return this.#uninstall(history, command);
+    if (command.verb === 'rollback') return this.#rollback(head, history.at(-2) ?? head, command);
+    await this.#client.runHooks(head, 'test', command.fails !== undefined);
+    await this.#client.updateRecord(head);
+  }
+
+  #render(revision: number, status: string, description: string, firstDeployed?: string): Release {
+    const { release: name, chart } = this.#command;
+    const lastDeployed = stamp();
+    const times = { firstDeployed: firstDeployed ?? lastDeployed, lastDeployed, deleted: '' };
+    return { name, revision, status, description, ...times, ...render(name, chart, this.#value) };
+  }
+
+  async #waitForObjects({ wait, atomic, fails }: Partial<Command>): Promise<boolean> {
+    if (wait || atomic || fails === 'wait') await sleep(upTo(4000));
+    return fails !== 'wait';
+  }
+
+  async #install(history: Release[]): Promise<void> {
+    const client = this.#client;
+    const { fails, atomic } = this.#command;
+    const replaces = history.length > 0;
+    const replaceable = ['uninstalled', 'failed'].includes(history.at(-1)?.status ?? '');
+    if (replaces && !replaceable) return;
+    const release = this.#render(1, 'pending-install', 'Initial install underway');
+    const adopted = await client.existing(release.objects);
+    const last = replaces ? (await client.history()).at(-1) : undefined;
+    if (last) {
+      release.revision = last.revision + 1;
+      if (last.status !== 'failed' && !(await client.updateRecord(withStatus(last, 'superseded')))) return;
     }
-    this.#world.referee.log(`${this.#process.name} exits`);
-    this.#process.exited = true;
+    if (!(await client.createRecord({ verb: 'install', release, deletes: [] }))) return;
+
+    const succeeded =
+      (await client.runHooks(release, 'pre-install', fails === 'pre')) &&
+      (await (adopted.length ? client.apply(release, adopted, []) : client.createObjects(release))) &&
+      (await this.#waitForObjects(this.#command)) &&
+      (await client.runHooks(release, 'post-install', fails === 'post'));
+    if (succeeded) await client.updateRecord(withStatus(release, 'deployed', 'Install complete'));
+    else if (atomic) await this.#uninstall(await client.history(), {});
+    else await client.updateRecord(withStatus(release, 'failed', 'Install failed'));
   }
 
-  /** With `--replace`, but never over a deployed revision: there Helm leaves two deployed even when alone. */
-  async #install(fails: boolean): Promise<void> {
-    const inUse = (await this.#api.history()).at(-1);
-    if (inUse && inUse.status !== 'uninstalled' && inUse.status !== 'failed') return;
-    const draft = await this.#render(1, 'pending-install');
-    const history = inUse ? await this.#api.history() : [];
-    if (history.some((record) => record.status === 'deployed')) return;
-    const last = history.at(-1);
-    if (last) draft.revision = last.revision + 1;
-    if (last && last.status !== 'failed' && (await this.#update(last, 'superseded')) !== 'stored') return;
-    if ((await this.#write('create', draft)) !== 'stored') return;
-    if ((await this.#apply(draft)) && !fails) await this.#update(draft, 'deployed');
-    else if (this.#command.atomic) await this.#uninstall(false);
-    else await this.#update(draft, 'failed');
+  async #upgrade(history: Release[], head: Release): Promise<void> {
+    const client = this.#client;
+    const { fails, historyMax } = this.#command;
+    const fallback = ['failed', 'superseded'].includes(head.status) ? head : undefined;
+    const current = history.findLast(({ status }) => status === 'deployed') ?? fallback;
+    if (isPending(head.status) || !current) return;
+    const release = this.#render(
+      head.revision + 1,
+      'pending-upgrade',
+      'Preparing upgrade',
+      current.firstDeployed,
+    );
+    const known = [...current.objects, ...(await client.existing(without(release.objects, current.objects)))];
+    const plan: Plan = { verb: 'upgrade', release, deletes: without(known, release.objects) };
+    if (!(await client.createRecord(plan, historyMax))) return;
+
+    const created: string[] = [];
+    if (!(await client.runHooks(release, 'pre-upgrade', fails === 'pre')))
+      return this.#failUpgrade(release, []);
+    if (!(await client.apply(release, known, created)) || !(await this.#waitForObjects(this.#command))) {
+      await client.updateRecord(current);
+      return this.#failUpgrade(release, created);
+    }
+    if (!(await client.runHooks(release, 'post-upgrade', fails === 'post')))
+      return this.#failUpgrade(release, created);
+    await client.updateRecord(withStatus(current, 'superseded'));
+    await client.updateRecord(withStatus(release, 'deployed', 'Upgrade complete'));
   }
 
-  async #upgrade(fails: boolean): Promise<void> {
-    const history = await this.#api.history();
-    const last = history.at(-1);
-    if (!last || last.status.startsWith('pending-')) return;
-    const current = history.findLast((record) => record.status === 'deployed') ?? last;
-    if (!['deployed', 'failed', 'superseded'].includes(current.status)) return;
-    const draft = await this.#render(last.revision + 1, 'pending-upgrade');
-    if (!(await this.#pruneAndCreate(draft))) return;
-    if ((await this.#apply(draft)) && !fails) {
-      await this.#update(current, 'superseded');
-      await this.#update(draft, 'deployed');
+  async #failUpgrade(release: Release, created: string[]): Promise<void> {
+    const client = this.#client;
+    const { cleanupOnFail, atomic } = this.#command;
+    await client.updateRecord(withStatus(release, 'failed', 'Upgrade failed'));
+    if ((cleanupOnFail && !(await client.deleteObjects(created))) || !atomic) return;
+    const history = await client.history();
+    const good = history.findLast(({ status }) => status === 'deployed' || status === 'superseded');
+    if (good) await this.#rollback(history.at(-1) ?? good, good, { wait: true });
+  }
+
+  async #rollback(current: Release, target: Release, flags: Partial<Command>): Promise<void> {
+    const client = this.#client;
+    const release: Release = {
+      ...structuredClone(target),
+      revision: current.revision + 1,
+      status: 'pending-rollback',
+      description: `Rollback to ${target.revision}`,
+      firstDeployed: current.firstDeployed,
+      lastDeployed: stamp(),
+      deleted: '',
+    };
+    const plan: Plan = { verb: 'rollback', release, deletes: without(current.objects, release.objects) };
+    if (!(await client.createRecord(plan, flags.historyMax))) return;
+    // A failed hook ends a rollback with its record still pending.
+    if (!(await client.runHooks(release, 'pre-rollback', flags.fails === 'pre'))) return;
+    const created: string[] = [];
+    const applied = await client.apply(release, current.objects, created);
+    if (!applied || !(await this.#waitForObjects(flags))) {
+      await client.updateRecord(applied ? current : withStatus(current, 'superseded'));
+      await client.updateRecord(withStatus(release, 'failed', 'Rollback failed'));
+      if (!applied && flags.cleanupOnFail) await client.deleteObjects(created);
       return;
     }
-    await this.#update(current);
-    await this.#update(draft, 'failed');
-    if (!this.#command.atomic) return;
-    const good = (await this.#api.history()).some((r) => ['deployed', 'superseded'].includes(r.status));
-    if (good) await this.#rollback(false);
+    if (!(await client.runHooks(release, 'post-rollback', flags.fails === 'post'))) return;
+    for (const old of await client.history())
+      if (old.status === 'deployed') await client.updateRecord(withStatus(old, 'superseded'));
+    await client.updateRecord(withStatus(release, 'deployed'));
   }
 
-  async #rollback(fails: boolean): Promise<void> {
-    const current = (await this.#api.history()).at(-1);
-    if (!current) return;
-    const draft = await this.#render(current.revision + 1, 'pending-rollback');
-    if (!(await this.#pruneAndCreate(draft))) return;
-    const applied = await this.#apply(draft);
-    // A failed hook leaves the record pending.
-    if (fails && this.#command.hooks) return;
-    if (!applied || fails) {
-      await this.#update(current, applied ? current.status : 'superseded');
-      await this.#update(draft, 'failed');
-      return;
+  async #uninstall(history: Release[], { fails, wait, keepHistory }: Partial<Command>): Promise<void> {
+    const client = this.#client;
+    const release = history.at(-1);
+    if (!release) return;
+    if (release.status !== 'uninstalled') {
+      withStatus(release, 'uninstalling', 'Deletion in progress').deleted = stamp();
+      const plan: Plan = { verb: 'uninstall', release, deletes: release.objects };
+      if (!(await client.runHooks(release, 'pre-delete', fails === 'pre', plan))) return;
+      await client.updateRecord(release, plan);
+      if (!(await client.deleteObjects(release.objects))) return;
+      if (wait) await sleep(upTo(4000)).then(() => client.waitUntilGone('configmaps', release.objects));
+      await client.runHooks(release, 'post-delete', fails === 'post', plan);
+      if (keepHistory)
+        await client.updateRecord(withStatus(release, 'uninstalled', 'Uninstallation complete'));
     }
-    for (const record of await this.#api.history())
-      if (record.status === 'deployed') await this.#update(record, 'superseded');
-    await this.#update(draft, 'deployed');
-  }
-
-  async #uninstall(fails: boolean, keepHistory = false): Promise<void> {
-    const { referee } = this.#world;
-    const history = await this.#api.history();
-    const last = history.at(-1);
-    if (!last) return;
-    if (last.status !== 'uninstalled') {
-      const draft = { ...last, status: 'uninstalling', stamps: { ...last.stamps, deleted: this.#stamp() } };
-      const answers = [await this.#update(draft)];
-      if (this.#command.hooks) answers.push(await this.#update(draft));
-      // Helm goes on whatever the answer, and the guard can only stop what it has refused.
-      if (answers.includes('unruled')) referee.bypassed = true;
-      if (fails) return;
-      this.#mayDie();
-      const displaced = this.#process.displaced;
-      if (!(await this.#api.object(this.#process, 'delete'))) return;
-      if (!answers.includes('stored') && !displaced && !referee.bypassed)
-        referee.acts(this.#process, 'deleted an object although it was refused', true);
-      await this.#wait();
-      if (keepHistory) await this.#update(draft, 'uninstalled');
-    }
-    for (const record of keepHistory ? [] : history)
-      if ((await this.#write('delete', record)) !== 'stored') return;
-  }
-
-  async #render(revision: number, status: string): Promise<Draft> {
-    const stamps = { lastDeployed: this.#stamp(), deleted: '' };
-    await this.#world.clock.sleep(this.#command.renders ?? 0);
-    return { revision, status, stamps };
-  }
-
-  async #pruneAndCreate(draft: Draft): Promise<boolean> {
-    const history = await this.#api.history();
-    const deployed = history.findLast((record) => record.status === 'deployed');
-    const surplus = Math.max(0, history.length - MAX_HISTORY + 1);
-    for (const record of history.filter((other) => other !== deployed).slice(0, surplus))
-      if ((await this.#write('delete', record)) === 'refused') return false;
-    return (await this.#write('create', draft)) === 'stored';
-  }
-
-  async #apply(draft: Draft): Promise<boolean> {
-    if (this.#command.hooks) await this.#update(draft);
-    this.#mayDie();
-    if (!(await this.#api.object(this.#process, 'write'))) return false;
-    await this.#wait();
-    if (this.#command.hooks) await this.#update(draft);
-    return this.#api.object(this.#process, 'write');
-  }
-
-  async #wait(): Promise<void> {
-    const { clock } = this.#world;
-    const stalls = this.#command.stalls && this.#process.open && !this.#process.stalled;
-    if (stalls) this.#process.stalled = true;
-    await clock.sleep(stalls ? STALE_AFTER + clock.upTo(6000) : clock.upTo(clock.chance(0.5) ? 1500 : 20));
-  }
-
-  #update(draft: Draft, status = draft.status): Promise<Answer> {
-    return this.#write('update', { ...draft, status });
-  }
-
-  #write(verb: 'create' | 'update' | 'delete', draft: Draft): Promise<Answer> {
-    this.#mayDie();
-    return this.#api.write(this.#process, verb, draft);
-  }
-
-  #mayDie(): void {
-    if (this.#writes++ === this.#command.killedAfter) throw new Killed();
-  }
-
-  /** Helm's stamps have nanoseconds, so no two are equal. */
-  #stamp(): string {
-    const { clock } = this.#world;
-    return new Date(clock.now).toISOString().replace('Z', `${100_000 + clock.upTo(900_000)}Z`);
+    for (const old of keepHistory ? [] : history)
+      if ((await client.deleteRecord(old)).outcome !== 'stored') return;
   }
 }

@@ -1,78 +1,119 @@
-import type { Stamps } from '../../../src/helm/payload.js';
-import type { ReleaseId, Revision } from '../../../src/helm/record.js';
-import type { StoredLock } from '../../../src/admission/commit.js';
-import { isEmpty, NO_LOCK, type Lock } from '../../../src/lock/state.js';
-import type { Clock } from './clock.js';
+import { wholeSeconds } from './clock.js';
 
-export const RELEASE: ReleaseId = { driver: 'secrets', namespace: 'apps', name: 'web' };
+export const KINDS = {
+  secrets: { apiVersion: 'v1', kind: 'Secret' },
+  configmaps: { apiVersion: 'v1', kind: 'ConfigMap' },
+  pods: { apiVersion: 'v1', kind: 'Pod' },
+  namespaces: { apiVersion: 'v1', kind: 'Namespace' },
+  jobs: { apiVersion: 'batch/v1', kind: 'Job' },
+  leases: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' },
+};
+export type Plural = keyof typeof KINDS;
 
-/** A release as Helm holds it in memory. */
-export interface Draft {
-  revision: number;
-  status: string;
-  stamps: Stamps;
+/** Where the releases are, and where helm-guard is. */
+export const NAMESPACE = 'apps';
+export const HOME = 'helm-guard';
+
+export interface Resource {
+  apiVersion?: string;
+  kind?: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid?: string;
+    resourceVersion?: string;
+    creationTimestamp?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+    managedFields?: { manager: string; operation: string; time: string; subresource?: string }[];
+  };
+  data?: Record<string, string>;
+  type?: string;
+  spec?: object;
+  status?: { phase?: string; [field: string]: unknown };
 }
 
-export type Stored = Revision & Draft;
-
-export interface Snapshot {
-  at: number;
-  /** In order of revision. */
-  records: Stored[];
-  lease: StoredLock;
+export interface Change {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED';
+  plural: Plural;
+  object: Resource;
 }
 
-/** What etcd holds of one release. Past states are kept for the caches to lag behind. */
+function content({ metadata: { labels, annotations }, data, spec, status }: Resource): string {
+  return JSON.stringify([labels, annotations, data, spec, status]);
+}
+
+/** Fills in what the API server sets before admission. A write that changes nothing keeps its times. */
+export function prepare(
+  plural: Plural,
+  object: Resource,
+  old: Resource | undefined,
+  manager: string,
+): Resource {
+  if (old && content(old) === content(object)) return old;
+  const time = wholeSeconds();
+  const others = old?.metadata.managedFields?.filter((entry) => entry.manager !== manager) ?? [];
+  const entry = {
+    manager,
+    operation: 'Update',
+    time,
+    ...(manager === 'kubelet' && { subresource: 'status' }),
+  };
+  const metadata = {
+    ...object.metadata,
+    uid: old?.metadata.uid ?? `uid-${Math.random().toString(36).slice(2)}`,
+    resourceVersion: old?.metadata.resourceVersion,
+    creationTimestamp: old?.metadata.creationTimestamp ?? time,
+    managedFields: [...others, entry],
+  };
+  return { ...KINDS[plural], ...object, metadata };
+}
+
+/** etcd. Stored objects are never changed in place, so comparing two by identity compares their versions. */
 export class Store {
-  readonly #clock: Clock;
-  readonly #states: Snapshot[];
-  #version = 0;
-  records: Stored[] = [];
-  lease: StoredLock = { lock: NO_LOCK };
+  /** Every change so far. A change's resource version is its position, counted from one. */
+  readonly changes: Change[] = [];
+  readonly #objects = new Map<string, Change>();
+  readonly #listeners = new Set<(change: Change) => void>();
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-    this.#states = [{ at: -Infinity, records: this.records, lease: this.lease }];
+  get(plural: Plural, name: string, namespace = NAMESPACE): Resource | undefined {
+    return this.#objects.get(`${plural}/${namespace}/${name}`)?.object;
   }
 
-  get head(): Stored | undefined {
-    return this.records.at(-1);
+  list(plural: Plural): Resource[] {
+    return [...this.#objects.values()].filter((entry) => entry.plural === plural).map(({ object }) => object);
   }
 
-  asOf(time: number): Snapshot {
-    return this.#states.findLast((state) => state.at <= time)!;
+  /** Stores an object that `prepare` has completed. */
+  commit(plural: Plural, object: Resource): Resource {
+    const old = this.get(plural, object.metadata.name, object.metadata.namespace ?? '');
+    return old === object ? old : this.#change(old ? 'MODIFIED' : 'ADDED', plural, object);
   }
 
-  get(revision: number): Stored | undefined {
-    return this.records.find((record) => record.revision === revision);
+  /** Stores a write that admission does not see. */
+  put(plural: Plural, object: Resource, manager: string): Resource {
+    const old = this.get(plural, object.metadata.name, object.metadata.namespace ?? '');
+    return this.commit(plural, prepare(plural, object, old, manager));
   }
 
-  put({ revision, status, stamps }: Draft): void {
-    const resourceVersion = String(++this.#version);
-    const written = Math.floor(this.#clock.now / 1000) * 1000;
-    const { uid = resourceVersion, created = written } = this.get(revision) ?? {};
-    const record = { revision, status, stamps, uid, resourceVersion, created, written, unlock: false };
-    const others = this.records.filter((other) => other.revision !== revision);
-    this.records = [...others, record].toSorted((a, b) => a.revision - b.revision);
-    this.#commit();
+  remove(plural: Plural, object: Resource): void {
+    this.#change('DELETED', plural, object);
   }
 
-  remove(revision: number): void {
-    this.records = this.records.filter((record) => record.revision !== revision);
-    this.#commit();
+  /** Gives the function that ends the subscription. */
+  subscribe(listener: (change: Change) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
   }
 
-  /** As with a Lease, an empty lock is deleted, and the lock travels as JSON. */
-  swap(from: StoredLock, to: Lock): StoredLock | undefined {
-    if (isEmpty(to) && !from.version) return { lock: to };
-    if (from.version?.resourceVersion !== this.lease.version?.resourceVersion) return undefined;
-    const version = { resourceVersion: String(++this.#version) };
-    this.lease = isEmpty(to) ? { lock: NO_LOCK } : { lock: JSON.parse(JSON.stringify(to)) as Lock, version };
-    this.#commit();
-    return this.lease;
-  }
-
-  #commit(): void {
-    this.#states.push({ at: this.#clock.now, records: this.records, lease: this.lease });
+  #change(type: Change['type'], plural: Plural, written: Resource): Resource {
+    const metadata = { ...written.metadata, resourceVersion: String(this.changes.length + 1) };
+    const change = { type, plural, object: { ...written, metadata } };
+    const key = `${plural}/${metadata.namespace ?? ''}/${metadata.name}`;
+    if (type === 'DELETED') this.#objects.delete(key);
+    else this.#objects.set(key, change);
+    this.changes.push(change);
+    for (const listener of this.#listeners) listener(change);
+    return change.object;
   }
 }
