@@ -1,7 +1,7 @@
-# ARGS goes to the script of demo, storm, bench or soak, or to vitest: make storm ARGS=--help
+# ARGS goes to the script of demo, storm, compare, bench or soak, or to vitest: make storm ARGS=--help
 TSX := node --import tsx
 
-.PHONY: build test test-packaging lint demo storm bench soak manifests
+.PHONY: build test test-packaging lint demo storm compare bench soak manifests
 
 node_modules: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
@@ -21,7 +21,7 @@ lint: node_modules
 	npx prettier --check .
 	npx tsc --noEmit
 
-demo storm: build
+demo storm compare: build
 	@$(TSX) test/$@/main.ts $(ARGS)
 
 bench: build
