@@ -122,6 +122,13 @@ export class Guard {
     await Promise.all(this.replicas.map((replica) => this.remove(replica)));
   }
 
+  /** Sends all further reviews to these replicas, in turn. */
+  async route(replicas: Replica[]): Promise<void> {
+    this.#relay!.targets = replicas.map(({ port }) => port);
+    this.dropConnections();
+    await this.inEffect();
+  }
+
   /** Makes the API server shake hands again, so that it has to trust today's certificate. */
   dropConnections(): void {
     this.#relay?.reset();

@@ -1,5 +1,5 @@
 import { until, type Command, type Result } from './processes.js';
-import type { Ref, Space } from './space.js';
+import type { Ref, Space, Use } from './space.js';
 
 export function hookJob(release: string, event: string): Ref {
   return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: `${release}-${event}` } };
@@ -70,6 +70,16 @@ export class Held {
     this.command.child.kill('SIGCONT');
     return this.command;
   }
+}
+
+/** Starts alice's operation, which stops in the hook of this event. */
+export function heldAt(
+  space: Space,
+  event: string,
+  start: (use: Use) => Command,
+  use: Use = {},
+): Promise<Held> {
+  return Held.at(space, 'web', event, start({ user: 'alice', ...use }));
 }
 
 /** Starts alice's upgrade to the marker `held`, which stops in its hook. */

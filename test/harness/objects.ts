@@ -29,6 +29,10 @@ export function claim(name: string, metadata = {}) {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, ...metadata }, spec };
 }
 
+export function asHook<T extends { metadata: object }>(object: T, events: string): T {
+  return { ...object, metadata: { ...object.metadata, annotations: { 'helm.sh/hook': events } } };
+}
+
 /** It renders, but the API server refuses it, so the operation fails midway. */
 export const INVALID = {
   apiVersion: 'v1',

@@ -14,7 +14,8 @@ export class Pod {
     this.#ref = { apiVersion: 'v1', kind: 'Pod', metadata: { name } };
   }
 
-  static async start(space: Space, name: string): Promise<Pod> {
+  /** With `initializing`, its status still shows an init container. */
+  static async start(space: Space, name: string, initializing = false): Promise<Pod> {
     const pod = new Pod(space, name);
     const { client } = space;
     await space
@@ -28,8 +29,12 @@ export class Pod {
     const bindings = pathOf('rbac.authorization.k8s.io/v1', 'clusterrolebindings');
     await client.api.call('POST', bindings, { body }).catch(ignoring(409));
     const containers = Object.keys(pod.#restarts).map((container) => ({ name: container, image: 'helm' }));
-    await space.create({ ...pod.#ref, spec: { serviceAccountName: 'deployer', containers } } as Ref);
-    await pod.restart();
+    const initContainers = initializing ? [{ name: 'init', image: 'init' }] : [];
+    await space.create({
+      ...pod.#ref,
+      spec: { serviceAccountName: 'deployer', containers, initContainers },
+    } as Ref);
+    await (initializing ? pod.showInit({ running: {} }) : pod.restart());
     const token = await client.token(space.name, 'deployer', { kind: 'Pod', name });
     pod.user = client.addUser(`${space.name}-${name}`, token);
     return pod;
@@ -46,6 +51,13 @@ export class Pod {
       state: { running: {} },
     }));
     await this.#space.patch(this.#ref, { status: { phase: 'Running', containerStatuses } }, '/status');
+  }
+
+  async showInit(state: object): Promise<void> {
+    const initContainerStatuses = [
+      { name: 'init', restartCount: 0, image: 'init', imageID: '', ready: false, state },
+    ];
+    await this.#space.patch(this.#ref, { status: { initContainerStatuses } }, '/status');
   }
 
   async fail(): Promise<void> {
