@@ -274,9 +274,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: has-no-controller
         expression: >-
@@ -477,9 +478,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: of-another-namespace-than-ours
         expression: >-
@@ -523,9 +525,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: hook-or-being-adopted
         expression: >-
@@ -608,9 +611,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: of-another-namespace-than-ours
         expression: >-
@@ -654,9 +658,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: hook-or-being-adopted
         expression: >-
@@ -698,9 +703,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: of-another-namespace-than-ours
         expression: >-
@@ -740,9 +746,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: hook-or-being-adopted
         expression: >-
@@ -788,9 +795,10 @@ webhooks:
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
           && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+          '/nodes', '/bindings'])
+          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
           && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: of-another-namespace
         expression: >-

@@ -4,7 +4,7 @@ import type { StoredLock } from '../cluster/leases.js';
 import { isActive } from '../lock/state.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import type { Context } from './context.js';
-import { CLEAN, isByHand, type Outcome, type Review } from './review.js';
+import { CLEAN, isFromKubectl, type Outcome, type Review } from './review.js';
 
 function isRunning({ lock }: StoredLock): boolean {
   return lock.runs.some(isActive);
@@ -18,7 +18,8 @@ export async function reviewAdoption(review: Review, context: Context): Promise<
   // A write that sets the owner itself is the validator's to judge. Correcting it would hide a theft.
   if (!ref.name || (old && owner && !sameOwner(owner, ownerOf(old.metadata)))) return CLEAN;
   // Helm's own creates belong to the release that sends them, whatever their labels say.
-  if (!old && owner && !isByHand(review) && context.leases.cachedFor(owner).some(isRunning)) return CLEAN;
+  if (!old && owner && !isFromKubectl(review) && context.leases.cachedFor(owner).some(isRunning))
+    return CLEAN;
 
   const adoption = await context.adopter.decide(ref, kind, metadata, new Owners(context.records));
   if (!adoption) return CLEAN;

@@ -5,11 +5,11 @@ import { situationOf } from '../cluster/situation.js';
 import { operationOf, type Revision } from '../helm/record.js';
 import type { Decision, Situation } from '../lock/decision.js';
 import type { RecordWrite } from '../lock/events.js';
-import { holderOf, isHolder, type Lock, type Run, type Verdict } from '../lock/state.js';
+import { holderOf, type Lock, type Run, type Verdict } from '../lock/state.js';
+import { RACE_POLL } from '../lock/timers.js';
 import { decide } from '../lock/transitions.js';
 import type { Policy } from '../policy/policy.js';
-
-const POLL = 25;
+import { prunesHistory } from './shortcuts.js';
 
 export interface Commit extends Pick<Cluster, 'leases' | 'records' | 'liveness'> {
   write: RecordWrite;
@@ -23,14 +23,6 @@ export interface Committed {
   decision: Extract<Decision, { outcome: 'allow' | 'acquire' | 'refuse' }>;
   /** The dead holder that the write took the lock from, with its record. */
   dead?: { holder: Run; head: Revision; verdict: Verdict };
-}
-
-/** Deleting old history needs no look at the head, unless a late run could be behind it. */
-function prunesHistory({ runs }: Lock, { write, records }: Commit): boolean {
-  const isOld = write.revision < (records.cachedHead(write.release)?.revision ?? 0);
-  return (
-    write.verb === 'delete' && isOld && runs.every((run) => isHolder(run) && run.revision > write.revision)
-  );
 }
 
 /** Reads the head after the lock, so that a successful swap vouches for both. */
@@ -49,7 +41,7 @@ async function headFor(lock: Lock, { write, records }: Commit): Promise<Revision
  * Takes the lock and then checks that the head is the one that the decision assumed. Creating a Lease
  * proves nothing about the time before: a whole operation could have come and gone.
  */
-async function take(
+async function swapAndCheckHead(
   from: StoredLock,
   to: Lock,
   head: Revision | undefined,
@@ -65,13 +57,13 @@ async function take(
   return false;
 }
 
-/** Most operations meet a free release. The caches propose that, and `take` proves it. */
+/** Most operations meet a free release. The caches propose that, and `swapAndCheckHead` proves it. */
 async function commitUncontended(commit: Commit): Promise<Committed | undefined> {
   const { write, leases, records } = commit;
   const [stored, head] = [leases.cached(write.release), records.cachedHead(write.release)];
   const decision = decide(write, await situationOf(records, stored, head, Date.now()));
   if (decision.outcome !== 'acquire' || decision.lock.runs.length > 1) return undefined;
-  return (await take(stored, decision.lock, head, commit)) ? { decision } : undefined;
+  return (await swapAndCheckHead(stored, decision.lock, head, commit)) ? { decision } : undefined;
 }
 
 /** Stores the lock that a decision leads to. Gives false if the decision must be made again. */
@@ -84,7 +76,7 @@ async function store(
   // Outside `enforce` a refused write goes ahead, so its refusal must not be remembered.
   const overruled = decision.outcome === 'refuse' && commit.policy.mode !== 'enforce';
   if (!decision.lock || decision.lock === lock || commit.dryRun || overruled) return true;
-  if (decision.outcome === 'acquire') return take(from, decision.lock, history.head, commit);
+  if (decision.outcome === 'acquire') return swapAndCheckHead(from, decision.lock, history.head, commit);
   commit.signal.throwIfAborted();
   return Boolean(await commit.leases.swap(from, decision.lock));
 }
@@ -92,7 +84,8 @@ async function store(
 async function tryCommit(commit: Commit): Promise<Committed | undefined> {
   const { write, policy, leases, records, liveness } = commit;
   const stored = await leases.read(write.release);
-  if (prunesHistory(stored.lock, commit)) return { decision: { outcome: 'allow' } };
+  if (prunesHistory(write, stored.lock, records.cachedHead(write.release)))
+    return { decision: { outcome: 'allow' } };
   const now = Date.now();
   const head = await headFor(stored.lock, commit);
   const situation = await situationOf(records, stored, head, now);
@@ -105,7 +98,7 @@ async function tryCommit(commit: Commit): Promise<Committed | undefined> {
     if (decision.outcome === 'acquire' && decision.dead) dead = { holder, head, verdict };
   }
   if (decision.outcome === 'wait' || decision.outcome === 'needs-verdict')
-    return sleep(POLL * (1 + Math.random()), undefined);
+    return sleep(RACE_POLL * (1 + Math.random()), undefined);
   return (await store(stored, situation, decision, commit)) ? { decision, dead } : undefined;
 }
 

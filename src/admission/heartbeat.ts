@@ -2,7 +2,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { StoredLock } from '../cluster/leases.js';
 import { releaseKey } from '../helm/record.js';
 import { change, isHolder, type Run } from '../lock/state.js';
-import { CLEANUP_TIME, HEARTBEAT } from '../lock/timers.js';
+import { CLEANUP_TIME, heartbeatInterval } from '../lock/timers.js';
 
 /** Notes in the lock that a run is still writing objects. Helm has no heartbeat of its own. */
 export type Heartbeat = (stored: StoredLock, run: Run) => void;
@@ -12,7 +12,7 @@ export function heartbeatTo({ leases, policies }: Pick<Cluster, 'leases' | 'poli
   return (stored, run) => {
     const [now, key] = [Date.now(), releaseKey(stored.id)];
     const allowed = isHolder(run) ? policies.cached(stored.id.namespace).staleAfter : CLEANUP_TIME;
-    if (now - run.seen < Math.min(HEARTBEAT, allowed / 4) || beating.has(key)) return;
+    if (now - run.seen < heartbeatInterval(allowed) || beating.has(key)) return;
     beating.add(key);
     const until = isHolder(run) ? undefined : now + CLEANUP_TIME;
     void leases

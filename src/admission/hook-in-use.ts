@@ -3,8 +3,9 @@ import type { StoredLock } from '../cluster/leases.js';
 import type { Records } from '../cluster/records.js';
 import { situationOf } from '../cluster/situation.js';
 import { findHook, hookRunsIn } from '../helm/contents.js';
-import { releaseKey, type ReleaseId } from '../helm/record.js';
-import { hookEventsOf, noteRefused, timesRefused, type ObjectRequest } from '../lock/object-requests.js';
+import type { ReleaseId } from '../helm/record.js';
+import { hookEventsOf, type ObjectRequest } from '../lock/object-requests.js';
+import { keyOfRequest, noteRefused, timesRefused } from '../lock/refused-once.js';
 import { blockerOf, holderOf } from '../lock/state.js';
 import type { Context } from './context.js';
 import { CLEAN, type Outcome } from './review.js';
@@ -17,20 +18,15 @@ export async function isSharedHook(
   records: Records,
 ): Promise<boolean> {
   if (!hookEventsOf(metadata)?.includes('pre-delete')) return false;
-  for (const other of records.index.all()) {
-    if (other.id.namespace !== id.namespace || releaseKey(other.id) === releaseKey(id)) continue;
-    if (findHook(await records.contents(other.id, other.head), ref)?.events.includes('pre-delete'))
-      return true;
-  }
-  return false;
+  return (await records.sameHookElsewhere(id, ref)).some(({ events }) => events.includes('pre-delete'));
 }
 
 async function reviewAgainst(id: ReleaseId, { review, request }: Search, context: Context): Promise<Outcome> {
   const { leases, records, policies, liveness, kube } = context;
-  const [stored, now] = [await leases.read(id), Date.now()];
+  const [stored, now, key] = [await leases.read(id), Date.now(), keyOfRequest(request)];
   const head = await records.head(id, holderOf(stored.lock)?.revision);
   const holder = holderOf((await situationOf(records, stored, head, now)).lock);
-  if (!head || !holder?.caller || holder.state !== 'holding' || timesRefused(holder, request)) return CLEAN;
+  if (!head || !holder?.caller || holder.state !== 'holding' || timesRefused(holder, key)) return CLEAN;
   if (!findHook(await records.contents(id, head), request.ref)?.started) return CLEAN;
   // A hand-made record must not shield objects that are beyond its author's reach.
   if (!(await accessOf(kube, holder.caller.user)('delete', review.kind, review.ref))) return CLEAN;
@@ -38,7 +34,7 @@ async function reviewAgainst(id: ReleaseId, { review, request }: Search, context
   const { verdict } = await liveness.check(id, holder, head, staleAfter);
   if (verdict.dead || (await isSharedHook(id, request, records))) return CLEAN;
   if (mode === 'enforce')
-    await Promise.allSettled([leases.amend(id, (lock) => noteRefused(lock, holder, request))]);
+    await Promise.allSettled([leases.amend(id, (lock) => noteRefused(lock, [holder], key))]);
   const facts = { release: id, blocker: blockerOf(holder), life: verdict.reason };
   return { mode, findings: [{ code: 'ReleaseBusy', refused: 'uninstall', ...facts, once: true }] };
 }

@@ -1,14 +1,17 @@
 import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
+import { findHook } from '../helm/contents.js';
 import { ADOPTED_BY, ownerOf, sameOwner } from '../helm/ownership.js';
+import { hasEndedRun } from '../liveness/evidence.js';
 import { callerOf } from '../lock/caller.js';
-import { hookEventsOf, noteRefused, type ObjectRequest } from '../lock/object-requests.js';
+import { afterRefusal, hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { keyOfRequest, noteRefused } from '../lock/refused-once.js';
 import { roleOf } from '../lock/roles.js';
-import { isActive, isHolder, runsOf } from '../lock/state.js';
+import { change, holderOf, isActive, isHolder, runsOf } from '../lock/state.js';
 import { judgeObjectRequest, type ObjectDecision } from '../validators/object-request.js';
 import type { Context } from './context.js';
 import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
 import { reviewOwnerChange } from './owner-change.js';
-import { CLEAN, isByHand, type Outcome, type Review } from './review.js';
+import { CLEAN, isFromHelm, isFromKubectl, type Outcome, type Review } from './review.js';
 import { findSenders, type Search } from './senders.js';
 
 const VERBS = { CREATE: 'create', UPDATE: 'update', DELETE: 'delete', CONNECT: 'update' } as const;
@@ -18,7 +21,7 @@ function searchFor(review: Review, callerId: string, { records }: Context): Sear
     verb: VERBS[review.operation],
     ref: review.ref,
     metadata: review.object.metadata,
-    fromHelm: review.options.fieldManager === 'helm',
+    fromHelm: isFromHelm(review),
   };
   return { review, request, callerId, records };
 }
@@ -30,7 +33,11 @@ async function refuse(
 ): Promise<Outcome> {
   const { mode } = await policies.of(senders[0].id.namespace);
   const notes = (mode === 'enforce' ? senders : []).map(({ id, run }) =>
-    leases.amend(id, (lock) => noteRefused(lock, run, request, certain ? Date.now() : undefined)),
+    leases.amend(id, (lock) =>
+      noteRefused(lock, [run], keyOfRequest(request), (found) =>
+        certain ? afterRefusal(found, request, Date.now()) : {},
+      ),
+    ),
   );
   // The refusal stands whether or not these notes are stored.
   await Promise.allSettled(notes);
@@ -47,7 +54,7 @@ function beat(
     const [run] = runsOf(stored.lock, callerId);
     const running = run && (isHolder(run) || (run.state === 'cleaning' && review.operation === 'DELETE'));
     // An unknown holder gets the benefit of the doubt for writes that say they are Helm's.
-    if (running && (run.caller || review.options.fieldManager === 'helm')) context.heartbeat(stored, run);
+    if (running && (run.caller || isFromHelm(review))) context.heartbeat(stored, run);
   }
 }
 
@@ -100,6 +107,20 @@ function reviewWrite(review: Review, context: Context): Outcome | Promise<Outcom
   );
 }
 
+/** With the policy `hook-failed`, Helm deletes the only sign that it is about to exit with its record open. */
+async function noteFailedHook(
+  { id, run, own }: Sender,
+  { ref, object }: Review,
+  { leases }: Context,
+): Promise<void> {
+  const entry = findHook(own, ref, object.metadata.generateName);
+  if (!entry || !hasEndedRun({ entry, object }, run)) return;
+  await leases.amend(id, (lock) => {
+    const holder = holderOf(lock);
+    return holder?.attempt === run.attempt ? change(lock, holder, { hookFailed: true }) : lock;
+  });
+}
+
 /** A delete of an object or hook. The locks are read live, since a refusal may be milliseconds old. */
 async function reviewDelete(review: Review, context: Context): Promise<Outcome> {
   const { metadata } = review.object;
@@ -120,13 +141,15 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
     return shared ? CLEAN : refuse(decision, search, context);
   }
   beat(owners, search, context);
-  return decision.outcome === 'explained' ? CLEAN : reviewHookInUse(search, context);
+  if (decision.outcome === 'harmless') return reviewHookInUse(search, context);
+  await noteFailedHook(decision.sender, review, context);
+  return CLEAN;
 }
 
 /** A request for anything but a record. kubectl names itself on a write, and Helm's operations send no dry runs. */
 export function reviewObject(review: Review, context: Context): Outcome | Promise<Outcome> {
   if (review.operation === 'DELETE') return review.dryRun ? CLEAN : reviewDelete(review, context);
-  if (isByHand(review)) return CLEAN;
+  if (isFromKubectl(review)) return CLEAN;
   const events = hookEventsOf(review.object.metadata);
   return events && !review.dryRun ? reviewHookCreate(review, events, context) : reviewWrite(review, context);
 }

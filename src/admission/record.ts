@@ -1,18 +1,19 @@
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
 import type { KubeObject } from '../helm/object.js';
-import { encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../helm/payload.js';
+import { attemptOf, encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../helm/payload.js';
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
 import type { RecordWrite } from '../lock/events.js';
-import { holderOf, isHolder } from '../lock/state.js';
+import { holderOf } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
 import { failureOf } from './answer.js';
 import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
 import { inspectManifest } from './manifest.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
+import { changesNothing, supersedesRoutinely } from './shortcuts.js';
 
 interface Subject {
   review: Review;
@@ -22,15 +23,11 @@ interface Subject {
   context: Context;
 }
 
-type Particulars = Pick<RecordWrite, 'verb'> & Partial<Pick<RecordWrite, 'stamps' | 'old' | 'details'>>;
+type WriteFields = Pick<RecordWrite, 'verb'> & Partial<Pick<RecordWrite, 'stamps' | 'old' | 'details'>>;
 
-function commit(
-  subject: Subject,
-  particulars: Particulars,
-  dryRun = subject.review.dryRun,
-): Promise<Committed> {
+function commit(subject: Subject, fields: WriteFields, dryRun = subject.review.dryRun): Promise<Committed> {
   const { review, id, record, policy, context } = subject;
-  const stamps = particulars.stamps ?? NO_STAMPS;
+  const stamps = fields.stamps ?? NO_STAMPS;
   const write = {
     release: id,
     revision: record.revision,
@@ -38,8 +35,9 @@ function commit(
     caller: callerOf(review.user),
     byHand: !isFromStorageDriver(review),
     old: { ...record, stamps },
-    ...particulars,
+    ...fields,
     stamps,
+    attempt: attemptOf(record.status, stamps),
   };
   return commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
 }
@@ -107,20 +105,11 @@ async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['
   return { target: opened?.contents?.target, containers };
 }
 
-/** Every upgrade supersedes a revision, which only a late run or an open record could make wrong. */
-function isRoutine({ id, record, context }: Subject, old: Revision): boolean {
-  return (
-    record.status === 'superseded' &&
-    !operationOf(old.status) &&
-    context.leases.cached(id).lock.runs.every(isHolder)
-  );
-}
-
 async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
-  const { review, id, record } = subject;
+  const { review, id, record, context } = subject;
   const old = readRecord(id.driver, before.metadata)?.revision;
-  const unchanged = old?.status === record.status && before.data?.release === review.object.data?.release;
-  if (!old || unchanged || isRoutine(subject, old)) return [];
+  if (!old || changesNothing(review.object, before)) return [];
+  if (supersedesRoutinely(record, old, context.leases.cached(id).lock)) return [];
 
   const [fresh, stored] = await Promise.all([stampsIn(review.object, subject), stampsIn(before, subject)]);
   const stamps = fresh.stamps ?? stored.stamps ?? NO_STAMPS;

@@ -122,8 +122,13 @@ export function parseReview(body: unknown): Review {
   };
 }
 
-/** A person's write. Helm names its own binary or its host program as field manager. */
-export function isByHand({ options: { fieldManager } }: Review): boolean {
+/** Helm names its own binary as field manager. A program that embeds Helm names itself. */
+export function isFromHelm({ options }: Review): boolean {
+  return options.fieldManager === 'helm';
+}
+
+/** A person's write, by kubectl or by one of our commands. */
+export function isFromKubectl({ options: { fieldManager } }: Review): boolean {
   return fieldManager !== undefined && (fieldManager.startsWith('kubectl') || fieldManager === FIELD_MANAGER);
 }
 

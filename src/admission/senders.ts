@@ -31,7 +31,7 @@ async function ownContents(
 }
 
 /** Under one credential, only the values show whether a write is a late run's or its successor's. */
-async function bearsValuesOf(
+async function hasValuesOf(
   late: Sender,
   successor: Sender,
   history: HistoryView,
@@ -70,7 +70,7 @@ async function sendersIn(stored: StoredLock, head: Revision | undefined, search:
   const successor = senders.find((sender) => !isLate(sender));
   if (!successor || request.verb === 'delete') return senders;
   for (const late of senders.filter(isLate))
-    if (await bearsValuesOf(late, successor, history, search)) return [late];
+    if (await hasValuesOf(late, successor, history, search)) return [late];
   return [successor];
 }
 

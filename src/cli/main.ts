@@ -101,7 +101,7 @@ client(
   'run --max-wait 10m -- uninstall web -n shop',
 )
   .addOption(
-    new Option('--max-wait <duration>', 'how long to wait for a turn')
+    new Option('--max-wait <duration>', 'how long to wait for the release')
       .argParser(duration)
       .default(3_600_000, '1h'),
   )

@@ -23,10 +23,10 @@ export interface LivenessCheck {
 }
 
 /** Helm could be waiting for anything that an unreadable record lists. */
-const UNKNOWN: Sample = { runningHooks: 0, failedHook: false, unready: 1, score: 0, applied: 0, changed: 0 };
+const UNKNOWN: Sample = { runningHooks: 0, fatalHooks: [], unready: 1, score: 0, applied: 0, changed: 0 };
 
 /** Nobody vouches for an unknown holder's record, so outside its namespace it sees only what is Helm's own. */
-function concerns(id: ReleaseId, { caller }: Run, { ref, object }: Lookup<ObjectRef>): boolean {
+function mayObserve(id: ReleaseId, { caller }: Run, { ref, object }: Lookup<ObjectRef>): boolean {
   if (caller || !object || ref.namespace === id.namespace) return true;
   return isOwnedBy(object.metadata, id) || HOOK_ANNOTATION in (object.metadata.annotations ?? {});
 }
@@ -64,8 +64,8 @@ export class LivenessChecker {
     if (pod) evidence.pod = await this.pod(pod).then((found) => podFate(holder, found), ignoring(403));
     const podDied = (evidence.pod ?? 'alive') !== 'alive';
     const deep = sample ?? Date.now() - evidence.lastSign >= shortestSilence(staleAfter);
-    const rollsBack = holder.operation === 'rollback';
-    if (!deep && !podDied && !rollsBack) return { verdict: judge(evidence, staleAfter, Date.now()) };
+    const endsOnFailedHook = holder.operation === 'rollback' || holder.operation === 'uninstall';
+    if (!deep && !podDied && !endsOnFailedHook) return { verdict: judge(evidence, staleAfter, Date.now()) };
 
     const contents = await this.#records.contents(id, head);
     // The record may have been written by another run than the one that the lock names.
@@ -73,7 +73,7 @@ export class LivenessChecker {
     const seen = await this.#sample(id, holder, contents, deep);
     const now = Date.now();
     evidence.runningHooks = seen.runningHooks;
-    evidence.rollbackHookFailed = rollsBack && seen.failedHook;
+    evidence.hookFailed = holder.hookFailed ?? (await this.#anyUnshared(id, seen.fatalHooks, contents));
     if (!deep) return { verdict: judge(evidence, staleAfter, now) };
     const progress = progressOf(holder.progress, seen, now);
     const lastSign = Math.max(evidence.lastSign, progress.at);
@@ -90,7 +90,10 @@ export class LivenessChecker {
     if (!opened) return undefined;
     const controller = managingControllerOf(id.name, opened.labels, opened.contents, caller?.pod?.name);
     if (controller) return controller;
-    // An older k3s leaves no label, and after an outage its pod is unknown. Its Job is still there.
+    // An older k3s leaves no label, and its pod is unknown after an outage or with a legacy token. Its Job is
+    // still there. A person, or a pod of another name, only has a release of the same name.
+    if (caller && (caller.pod || !caller.user.username.startsWith('system:serviceaccount:')))
+      return undefined;
     const call = { query: { fieldSelector: byName(k3sJobOf(id.name)) }, accept: METADATA_LIST };
     const jobs = await Promise.all(
       ['kube-system', id.namespace].map((namespace) =>
@@ -100,6 +103,15 @@ export class LivenessChecker {
       ),
     );
     return jobs.some((list) => list?.items?.length) ? 'k3s' : undefined;
+  }
+
+  /** A hook that another release has too may have been run by that release, so its failure proves nothing. */
+  async #anyUnshared(id: ReleaseId, hooks: Hook[], contents: Contents | undefined): Promise<boolean> {
+    for (const hook of hooks) {
+      const ref = { ...hook, namespace: hook.namespace ?? contents?.target };
+      if (!(await this.#records.sameHookElsewhere(id, ref, hook.generateName)).length) return true;
+    }
+    return false;
   }
 
   async #sample(id: ReleaseId, holder: Run, contents: Contents | undefined, deep: boolean): Promise<Sample> {
@@ -113,7 +125,7 @@ export class LivenessChecker {
           return {
             ...lookup,
             hidden,
-            object: hidden || !concerns(id, holder, lookup) ? undefined : lookup.object,
+            object: hidden || !mayObserve(id, holder, lookup) ? undefined : lookup.object,
           };
         }),
       );

@@ -1,12 +1,14 @@
 import { LRUCache } from 'lru-cache';
-import type { Contents } from '../helm/contents.js';
+import pLimit from 'p-limit';
+import { findHook, type Contents, type Hook } from '../helm/contents.js';
 import type { Difference } from '../helm/differences.js';
-import { FIELD_MANAGER, type KubeObject, type StringMap } from '../helm/object.js';
+import { FIELD_MANAGER, type KubeObject, type ObjectRef, type StringMap } from '../helm/object.js';
 import { encodedIn, UnreadableRecord } from '../helm/payload.js';
 import {
   readRecord,
   RECORD_SELECTOR,
   recordName,
+  releaseKey,
   UNLOCK_ANNOTATION,
   type HistoryView,
   type ReleaseId,
@@ -103,6 +105,17 @@ export class Records {
         ? (this.index.get(id)?.revisions.get(which) ?? (await this.revision(id, which)))
         : which;
     return revision && (await this.open(id, revision))?.contents;
+  }
+
+  /** The hooks of this name that other releases in the same namespace have. */
+  async sameHookElsewhere(id: ReleaseId, ref: ObjectRef, generateName?: string): Promise<Hook[]> {
+    const others = this.index
+      .all()
+      .filter((other) => other.id.namespace === id.namespace && releaseKey(other.id) !== releaseKey(id));
+    const hooks = await pLimit(8).map(others, async (other) =>
+      findHook(await this.contents(other.id, other.head), ref, generateName),
+    );
+    return hooks.filter((hook) => hook !== undefined);
   }
 
   /** The fields that two revisions set differently. A revision's manifest never changes. */

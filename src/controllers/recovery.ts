@@ -13,7 +13,7 @@ import {
 } from '../helm/record.js';
 import { failureDescription, FORCED, lastSignOf } from '../liveness/verdict.js';
 import { encodeLock } from '../lock/codec.js';
-import { isOpenAt, releasedRun, suspend, unknownHolder } from '../lock/reconcile.js';
+import { isOpenAt, runThatUnlocked, suspend, unknownHolder } from '../lock/reconcile.js';
 import {
   blockerOf,
   change,
@@ -24,25 +24,26 @@ import {
   type Run,
   type Verdict,
 } from '../lock/state.js';
-import { RACE_WAIT, STORE_LIMIT } from '../lock/timers.js';
+import {
+  BRIEF_OPERATION,
+  POD_POLL,
+  RACE_WAIT,
+  sampleInterval,
+  SETTLE_DELAY,
+  STORE_LIMIT,
+  STUCK_RECHECK,
+} from '../lock/timers.js';
 import type { Policy } from '../policy/policy.js';
 import { cleanUpAfterDeploy } from './post-deploy.js';
 import { WorkQueue } from './work-queue.js';
 
-const POD_POLL = 2000;
-const MAX_SAMPLE_INTERVAL = 15_000;
-/** A dead operation that we must leave is looked at, and reported, this often. */
-const STUCK_RECHECK = 600_000;
-/** Lets the next command of a pipeline reuse the Lease, and one replica do the tidying. */
-const SETTLE_DELAY = 200;
-
-const RELEASED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
+const UNLOCKED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
 
 /** What one replica remembers of an open head between looks. */
 interface OpenHead {
   uid: string;
   sampled: number;
-  releasedSeen?: number;
+  unlockedSince?: number;
   reported?: number;
   stuck?: boolean;
 }
@@ -157,9 +158,9 @@ export class Recovery {
     const known = this.#open.get(releaseKey(id));
     const entry = known?.uid === head.uid ? known : { uid: head.uid, sampled: 0 };
     this.#open.set(releaseKey(id), entry);
-    const [holder, released] = [holderOf(view.lock), releasedRun(view.lock, head)];
-    if (!holder && released) return this.#finishRelease(id, released, head, entry);
-    entry.releasedSeen = undefined;
+    const [holder, released] = [holderOf(view.lock), runThatUnlocked(view.lock, head)];
+    if (!holder && released) return this.#failUnlockedHead(id, released, head, entry);
+    entry.unlockedSince = undefined;
     return holder?.state === 'holding' ? this.#watch(id, view, head, holder, entry) : RACE_WAIT;
   }
 
@@ -171,7 +172,7 @@ export class Recovery {
     entry: OpenHead,
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
-    const interval = Math.min(policy.staleAfter / 5, MAX_SAMPLE_INTERVAL);
+    const interval = sampleInterval(policy.staleAfter);
     const sample =
       Date.now() - Math.max(entry.sampled, lastSignOf(holder, head)) >= interval || entry.stuck === true;
     if (sample) entry.sampled = Date.now();
@@ -184,28 +185,32 @@ export class Recovery {
     );
     if (!verdict.dead) {
       entry.stuck = false;
-      // Most operations end within moments, and for those the lock is not written a second time.
-      const young = Date.now() - holder.since < RACE_WAIT;
+      const young = Date.now() - holder.since < BRIEF_OPERATION;
       if (!young) await this.#store(stored, change(lock, holder, { progress }));
-      return Math.min(young ? RACE_WAIT : Infinity, holder.caller?.pod ? POD_POLL : Infinity, interval / 2);
+      return Math.min(
+        young ? BRIEF_OPERATION : Infinity,
+        holder.caller?.pod ? POD_POLL : Infinity,
+        interval / 2,
+      );
     }
     const markFailed = (): Promise<boolean> => this.markFailed(id, holder, head, verdict);
-    // The lock stays where the record does. Whoever comes next is judged on the same evidence.
+    // If the record must be left, the lock is kept too. Whoever comes next is judged on the same evidence.
     if (this.#whyLeave(policy, verdict)) return markFailed().then(() => STUCK_RECHECK);
-    // The lock goes first, so that a sign of life that came earlier wins, and a successor learns whom to fence.
+    // The lock is swapped first, so the swap fails if the holder has just shown life, and no successor can begin
+    // without learning whom to fence.
     if (await leases.swap(stored, suspend(lock, holder, Date.now(), head, verdict))) await markFailed();
     return POD_POLL;
   }
 
   /** The lock is released but the head is still open: a controller's record, or a write that is not stored yet. */
-  async #finishRelease(id: ReleaseId, run: Run, head: Revision, entry: OpenHead): Promise<number> {
+  async #failUnlockedHead(id: ReleaseId, run: Run, head: Revision, entry: OpenHead): Promise<number> {
     const now = Date.now();
-    entry.releasedSeen ??= now;
-    const wait = entry.releasedSeen + STORE_LIMIT - now;
+    entry.unlockedSince ??= now;
+    const wait = entry.unlockedSince + STORE_LIMIT - now;
     if (wait > 0 && !entry.stuck && !head.unlock) return wait;
     const { cause } = (await this.#cluster.liveness.check(id, run, head, Infinity, true)).verdict;
     if (cause === 'hook') return POD_POLL;
-    await this.markFailed(id, run, head, head.unlock ? FORCED : RELEASED);
+    await this.markFailed(id, run, head, head.unlock ? FORCED : UNLOCKED);
     return entry.stuck ? STUCK_RECHECK : POD_POLL;
   }
 
@@ -226,7 +231,9 @@ export class Recovery {
       : [])
       this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
     if (!(await this.#store(stored, lock))) return SETTLE_DELAY;
-    const expiries = lock.runs.map(({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + 10);
+    const expiries = lock.runs.map(
+      ({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + SETTLE_DELAY,
+    );
     return expiries.length ? Math.min(...expiries) : undefined;
   }
 

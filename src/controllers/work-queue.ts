@@ -1,6 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 
-/** Does one item's work, and gives the time until it wants another turn, if it does. */
+/** Does one item's work, and gives the time until it should run again, if it should. */
 export type Work<T> = (item: T) => Promise<number | undefined>;
 
 interface Entry {
@@ -26,7 +26,7 @@ export class WorkQueue<T> {
     this.#onError = onError;
   }
 
-  /** Asks for a turn within `delay`. An earlier request stands. */
+  /** Schedules the item to run within `delay`. An earlier request stands. */
   add(key: string, item: T, delay = 0): void {
     const entry = this.#entries.get(key) ?? { due: Infinity, running: false, failures: 0 };
     const due = Date.now() + delay;

@@ -28,14 +28,14 @@ const ONCE =
 
 const WRITERS: Writers = {
   ReleaseBusy: ({ release, refused, blocker, life, unstored, once }, now) => [
-    `${refused} of ${ownerKey(release)} refused: it is locked by the ${describeBlocker(blocker, now)}${life ? `; ${life}` : ''}.`,
+    `${refused ? `${refused} of` : 'write to'} ${ownerKey(release)} refused: it is locked by the ${describeBlocker(blocker, now)}${life ? `; ${life}` : ''}.`,
     unstored
       ? `Wait and retry. That operation's record is not stored yet, and without it the lock ends within ${formatDuration(STORE_LIMIT)}.`
       : `Wait and retry. If that operation is dead: ${unlockCommand(release, blocker.revision)}`,
     ...(once ? [ONCE] : []),
   ],
   OperationSuperseded: ({ release, refused, revision, blocker, once }, now) => [
-    `late write to ${ownerKey(release)} refused: the ${refused} of revision ${revision} was overtaken by ${blocker ? `the ${describeBlocker(blocker, now)}` : 'a later operation'}.`,
+    `late write to ${ownerKey(release)} refused: ${refused ? `the ${refused} of` : 'an earlier read of'} revision ${revision} was overtaken by ${blocker ? `the ${describeBlocker(blocker, now)}` : 'a later operation'}.`,
     ...(once ? [ONCE] : []),
     `See what happened, then run Helm again if you still mean it: ${helmCommand(release, 'history')}`,
   ],
@@ -71,7 +71,7 @@ const WRITERS: Writers = {
   ],
   OperationTakenOver: ({ release, blocker }, now) => [
     `this ends the ${describeBlocker(blocker, now)}, which may still be running.`,
-    `Its writes are refused once another operation begins. See: ${helmCommand(release, 'history')}`,
+    `Its writes are refused after another operation begins. See: ${helmCommand(release, 'history')}`,
   ],
   UnreadableRecord: ({ release, revision, cause }) => [
     `revision ${revision} of ${ownerKey(release)} was not fully checked: ${cause}.`,

@@ -5,7 +5,7 @@ import { inflate, parsePayload, textOf, type Encoded } from './payload.js';
 
 /** The fields of one object that two revisions set differently. Values are digests, so it is safe to keep. */
 export interface Difference extends ObjectRef {
-  fields: { path: string; first: string; second: string }[];
+  fields: { path: string; first?: string; second?: string }[];
 }
 
 function digest(value: string | undefined): string | undefined {
@@ -29,6 +29,23 @@ function scalarsOf(object: (KubeObject & { stringData?: object }) | undefined): 
   return scalars;
 }
 
+const QUANTITY = /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)$/;
+
+/** The number that a quantity such as `1Gi` or `500m` stands for. Any other text gives NaN. */
+function amountOf(text: string): number {
+  const [, number, prefix = '', binary] = QUANTITY.exec(text) ?? [];
+  const power = prefix ? 'num kMGTPE'.indexOf(prefix.replace('K', 'k')) - 3 : 0;
+  return Number((Number(number) * (binary ? 1024 : 1000) ** power).toPrecision(12));
+}
+
+/** The API server fills in what is missing or empty, and respells quantities. It leaves data as it is. */
+function couldNotBecome(written: string | undefined, stored: string | undefined, path: string): boolean {
+  if (written === stored || written === 'null') return false;
+  if (path.startsWith('/data/')) return true;
+  if (written === undefined || ['', '0', 'false'].includes(written)) return false;
+  return stored === undefined || amountOf(written) !== amountOf(stored);
+}
+
 function objectsOf(record: Encoded): Map<string, [ObjectRef, KubeObject]> {
   const { manifest, hooks } = parsePayload(inflate(record));
   const texts = [manifest, ...(Array.isArray(hooks) ? hooks.filter(isMapping).map((h) => h.manifest) : [])];
@@ -46,10 +63,12 @@ function objectsOf(record: Encoded): Map<string, [ObjectRef, KubeObject]> {
 export function readDifferences(first: Encoded, second: Encoded): Difference[] {
   const others = objectsOf(second);
   return [...objectsOf(first)].flatMap(([key, [ref, object]]) => {
-    const theirs = scalarsOf(others.get(key)?.[1]);
-    const fields = [...scalarsOf(object)]
-      .filter(([path, value]) => theirs.has(path) && theirs.get(path) !== value)
-      .map(([path, value]) => ({ path, first: digest(value) ?? '', second: digest(theirs.get(path)) ?? '' }));
+    const other = others.get(key)?.[1];
+    if (!other) return [];
+    const [mine, theirs] = [scalarsOf(object), scalarsOf(other)];
+    const fields = [...new Set([...mine.keys(), ...theirs.keys()])]
+      .filter((path) => couldNotBecome(theirs.get(path), mine.get(path), path))
+      .map((path) => ({ path, first: digest(mine.get(path)), second: digest(theirs.get(path)) }));
     return fields.length ? [{ ...ref, fields }] : [];
   });
 }

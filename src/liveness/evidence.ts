@@ -15,7 +15,8 @@ export interface Observed<T extends ObjectRef = ObjectRef> {
 /** What an operation's hooks and objects show at one moment. */
 export interface Sample {
   runningHooks: number;
-  failedHook: boolean;
+  /** Its own hooks that have failed, and that Helm does not outlive. */
+  fatalHooks: Hook[];
   /** What Helm could be waiting for. */
   unready: number;
   score: number;
@@ -34,6 +35,14 @@ function isOwn({ entry, object }: Observed<Hook>, { since }: Run): boolean {
   if (!object) return false;
   const created = createdBy(object.metadata);
   return created >= since && (entry.started || created - TIMESTAMP_STEP >= since);
+}
+
+/** When a rollback's hook or a pre-delete hook fails, Helm exits and leaves its record open. */
+export function hasEndedRun(hook: Observed<Hook>, run: Run): boolean {
+  const { entry, object } = hook;
+  const fatal =
+    run.operation === 'uninstall' ? !entry.events.includes('post-delete') : run.operation === 'rollback';
+  return fatal && entry.started && runsToEnd(entry) && isOwn(hook, run) && !!object && hasFailed(object);
 }
 
 /** Helm's field manager is the one that set the ownership annotation. Programs that embed Helm have their own. */
@@ -66,7 +75,7 @@ export function sampleOf(run: Run, hooks: Observed<Hook>[], objects: Observed[])
     );
   return {
     runningHooks: running.length,
-    failedHook: own.some(({ entry, object }) => entry.started && object && hasFailed(object)),
+    fatalHooks: own.filter((hook) => hasEndedRun(hook, run)).map(({ entry }) => entry),
     unready: awaited.length + states.filter(({ ready }) => !ready).length,
     score: states.reduce((sum, { score }) => sum + score, own.length - running.length),
     applied: latest(objects, lastApplied),

@@ -11,8 +11,8 @@ export interface Evidence {
   forced?: boolean;
   pod?: PodFate;
   runningHooks: number;
-  /** Helm then exits and leaves its record pending. */
-  rollbackHookFailed?: boolean;
+  /** A hook has failed after which Helm exits and leaves its record open. */
+  hookFailed?: boolean;
   /** Objects that Helm could be waiting for, those of unknown readiness included. Absent if not looked at. */
   unready?: number;
   /** The holder's last write, or the release's last progress. */
@@ -38,7 +38,7 @@ export function shortestSilence(staleAfter: number): number {
 const POD_REASONS = {
   gone: 'its pod is gone',
   finished: 'its pod has finished',
-  restarted: "its pod's containers have restarted",
+  restarted: "its pod's containers have restarted or ended",
 };
 
 /** Is the holder dead? */
@@ -47,8 +47,7 @@ export function judge(evidence: Evidence, staleAfter: number, now: number): Verd
   if (evidence.runningHooks) return { dead: false, cause: 'hook', reason: 'a hook is still running' };
   if (evidence.pod && evidence.pod !== 'alive')
     return { dead: true, cause: 'pod', reason: POD_REASONS[evidence.pod] };
-  if (evidence.rollbackHookFailed)
-    return { dead: true, cause: 'failed-hook', reason: 'one of its hooks failed' };
+  if (evidence.hookFailed) return { dead: true, cause: 'failed-hook', reason: 'one of its hooks failed' };
   const silence = now - evidence.lastSign;
   const age = formatDuration(silence);
   if (evidence.unready === 0 && silence >= shortestSilence(staleAfter)) {

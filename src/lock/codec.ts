@@ -27,7 +27,9 @@ const Entry = v.object({
   refusedOnce: v.optional(v.array(text)),
   containers: v.optional(v.record(text, time)),
   progress: v.optional(v.object({ score: time, at: time })),
+  hookFailed: flag,
   adopting: flag,
+  shared: flag,
   ended: flag,
   superseded: flag,
   stopped: flag,
@@ -83,7 +85,7 @@ export function encodeLock(release: ReleaseId, lock: Lock): string {
   const fences = others.filter(isFence).map((run) => ({
     ...run,
     superseded: run.state === 'fenced' || undefined,
-    shared: run.caller?.id === holder?.caller?.id || undefined,
+    shared: run.shared || run.caller?.id === holder?.caller?.id || undefined,
   }));
   const refusals = others
     .filter((run) => !isFence(run))

@@ -1,7 +1,15 @@
-import { attemptOf } from '../helm/payload.js';
 import { operationOf, type HistoryView, type Operation, type ReleaseId } from '../helm/record.js';
 import type { RecordWrite } from './events.js';
-import { blockerOf, holderOf, type Blocker, type Lock, type Run, type State, type Verdict } from './state.js';
+import {
+  blockerOf,
+  holderOf,
+  remember,
+  type Blocker,
+  type Lock,
+  type Run,
+  type State,
+  type Verdict,
+} from './state.js';
 import { FENCE_TIME } from './timers.js';
 
 /** A release at one moment. The lock is already reconciled with the history. */
@@ -15,7 +23,8 @@ export interface Situation {
 
 interface Refusal {
   release: ReleaseId;
-  refused: Operation;
+  /** Absent for a write that belongs to no known operation. */
+  refused?: Operation;
   /** The request could equally be a person's own, so its repeat will go through. */
   once?: boolean;
 }
@@ -36,13 +45,15 @@ export type Decision =
   | { outcome: 'wait' }
   | { outcome: 'needs-verdict'; holder: Run };
 
-/** One record write in its situation. `run` is its sender, which a stranger lacks. */
+/** One record write in its situation. */
 export interface Step extends Situation {
   write: RecordWrite;
-  run?: Run;
 }
 
 export type Action = (step: Step) => Decision;
+
+/** An action for a write whose sender is known. */
+export type RunAction = (step: Step, run: Run) => Decision;
 
 export const allow: Action = () => ({ outcome: 'allow' });
 
@@ -55,7 +66,7 @@ export function newRun({ write, history: { head, deployed }, now }: Step, state:
     state,
     operation,
     revision: write.revision,
-    attempt: attemptOf(write.status, write.stamps),
+    attempt: write.attempt,
     caller: write.caller,
     since: now,
     seen: now,
@@ -68,8 +79,8 @@ export function newRun({ write, history: { head, deployed }, now }: Step, state:
 /** What a run is told whose requests come too late, or whose uninstall was refused. */
 export function lateRefusal(release: ReleaseId, run: Run, lock: Lock): LockRefusal {
   const { operation: refused, revision, blocker } = run;
-  if (blocker) return { code: 'ReleaseBusy', release, refused, blocker };
   const holder = holderOf(lock);
+  if (blocker && blocker.since === holder?.since) return { code: 'ReleaseBusy', release, refused, blocker };
   return { code: 'OperationSuperseded', release, refused, revision, blocker: holder && blockerOf(holder) };
 }
 
@@ -79,15 +90,14 @@ export function refuse(step: Step, finding: LockRefusal): Decision {
   if (write.status !== 'uninstalling' || !write.stamps.deleted) return { outcome: 'refuse', lock, finding };
   const blocker = finding.code === 'ReleaseBusy' ? finding.blocker : undefined;
   const run = { ...newRun(step, 'refused'), until: now + FENCE_TIME, blocker };
-  return { outcome: 'refuse', lock: { ...lock, runs: [...lock.runs, run] }, finding };
+  return { outcome: 'refuse', lock: remember(lock, run), finding };
 }
 
 export function busy({ write, verdict }: Step, holder: Run): LockRefusal {
   return {
     code: 'ReleaseBusy',
     release: write.release,
-    // Only `install --replace` meets a holder without opening an operation: it first supersedes the head.
-    refused: operationOf(write.status) ?? 'install',
+    refused: write.verb === 'delete' ? undefined : operationOf(write.status),
     blocker: blockerOf(holder),
     life: verdict?.reason,
     unstored: holder.state === 'starting' || undefined,
@@ -100,5 +110,9 @@ export function refuseAsBusy(step: Step, holder: Run): Decision {
 
 /** Refuses a write that was prepared from records that have changed since. */
 export function refuseAsStale(step: Step): Decision {
-  return refuse(step, lateRefusal(step.write.release, newRun(step, 'fenced'), step.lock));
+  const late = lateRefusal(step.write.release, newRun(step, 'fenced'), step.lock);
+  return refuse(step, {
+    ...late,
+    refused: step.write.verb === 'create' || step.write.status === 'uninstalling' ? late.refused : undefined,
+  });
 }

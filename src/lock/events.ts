@@ -2,6 +2,7 @@ import { attemptOf, RECOVERED, type Stamps } from '../helm/payload.js';
 import { operationOf, type ReleaseId, type Revision } from '../helm/record.js';
 import type { Caller } from './caller.js';
 import type { Run } from './state.js';
+import { BACKUP_AGE } from './timers.js';
 
 /** A create, update or delete of one of Helm's records. */
 export interface RecordWrite {
@@ -11,10 +12,12 @@ export interface RecordWrite {
   /** The status that is written, or that a deleted record had. */
   status: string;
   stamps: Stamps;
+  /** The one of those stamps that names the writer's run. */
+  attempt: string;
   /** What an update replaces or a delete removes. For a create, this is the new record itself. */
   old: Revision & { stamps: Stamps };
   caller: Caller;
-  /** Sent by kubectl or the like, and not by Helm's storage. */
+  /** Not sent by Helm's storage, but by kubectl, `helm-guard unlock` or the like. */
   byHand: boolean;
   /** What the lock should know if this write takes it. */
   details?: Pick<Run, 'containers' | 'adopting'> & { target?: string };
@@ -39,6 +42,10 @@ export type RecordEvent =
   | 'Restore'
   /** It writes a closed record back as it was read, as `helm test` and a failing upgrade do. */
   | 'Test';
+
+export function isFromBackup(stamp: string, writtenAt: number): boolean {
+  return writtenAt - Date.parse(stamp) > BACKUP_AGE;
+}
 
 /** Nelm moves `last_deployed` forward on every update. Helm never changes it. */
 export function isRestamped({ stamps, old }: RecordWrite): boolean {

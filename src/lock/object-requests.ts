@@ -1,15 +1,11 @@
 import { findHook, findListed, HOOK_ANNOTATION, hookRunsIn, lists, type Contents } from '../helm/contents.js';
-import { createdBy, groupKind, type Metadata, type ObjectRef } from '../helm/object.js';
+import { createdBy, type Metadata, type ObjectRef } from '../helm/object.js';
 import { ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
-import { shortHash } from './caller.js';
 import { isActive, type Lock, type Run } from './state.js';
 import { NEXT_REQUEST } from './timers.js';
 
 // A request for an object carries no stamp. It is attributed to the runs that could send it.
-
-/** A person's `kubectl delete` of this many objects can be repeated as one command. */
-const MAX_REFUSED_ONCE = 200;
 
 export interface ObjectRequest {
   verb: 'create' | 'update' | 'delete';
@@ -57,16 +53,20 @@ export function timesListed(contents: Contents | undefined, release: Owner, requ
 }
 
 function sendsAsHook(run: Run, { release, own }: Manifests, { ref, metadata }: ObjectRequest): boolean {
-  const unknown = (!own || own.incomplete) && (ref.namespace ?? release.namespace) === release.namespace;
+  const unknown = (!own || own.incomplete) && ref.namespace === release.namespace;
   const events = findHook(own, ref, metadata.generateName)?.events ?? (unknown && hookEventsOf(metadata));
   return !!events && hookRunsIn({ events }, run.operation);
+}
+
+/** Helm touches no object before its record is stored. And nobody is refused because of an unknown caller. */
+function canBeSender(run: Run): boolean {
+  return run.state === 'starting' ? run.from !== undefined : run.caller !== undefined || isActive(run);
 }
 
 /** How many times the run could send this request, by its manifests and its state. */
 export function timesSent(run: Run, manifests: Manifests, request: ObjectRequest): number {
   const { release, own, base } = manifests;
-  // Helm touches no object before its record is stored.
-  if (run.state === 'starting' && !run.from) return 0;
+  if (!canBeSender(run)) return 0;
   const listed = timesListed(own, release, request);
   const created = createdBy(request.metadata) >= run.since ? listed : 0;
   // After its failure, an upgrade or rollback only deletes the objects that it created.
@@ -80,39 +80,10 @@ export function timesSent(run: Run, manifests: Manifests, request: ObjectRequest
   return timesListed(base, release, request) || created;
 }
 
-/**
- * Equal for a request and its repeat. The object's version is part of it, because the API server asks again
- * when it finds that the object it showed us was out of date.
- */
-function digestOf({ verb, ref, metadata }: ObjectRequest): string {
-  const name = metadata.generateName && verb === 'create' ? metadata.generateName : ref.name;
-  return shortHash(`${verb} ${groupKind(ref)} ${ref.namespace}/${name} ${metadata.resourceVersion}`).slice(
-    0,
-    8,
-  );
-}
-
-export function timesRefused(run: Run, request: ObjectRequest): number {
-  const digest = digestOf(request);
-  return run.refusedOnce?.filter((refused) => refused === digest).length ?? 0;
-}
-
-/** A run that is on its way out has been heard from. Helm stops an uninstall at any refusal but a post-delete hook's. */
-function heardFrom({ state }: Run, { metadata }: ObjectRequest, now: number): Partial<Run> {
+/** What a refusal shows of a run that is on its way out. Helm stops an uninstall at any but a post-delete hook's. */
+export function afterRefusal({ state }: Run, { metadata }: ObjectRequest, now: number): Partial<Run> {
   const until = now + NEXT_REQUEST;
   if (state === 'failing' || state === 'stopped') return { until };
   const stops = state === 'refused' && (hookEventsOf(metadata)?.includes('pre-delete') ?? true);
   return stops ? { state: 'stopped', until } : {};
-}
-
-/** Notes that a request was refused on account of this run. `sentAt` is given if no other run could have sent it. */
-export function noteRefused(lock: Lock, run: Run, request: ObjectRequest, sentAt?: number): Lock {
-  const note = (found: Run): Run => ({
-    ...found,
-    ...(sentAt && heardFrom(found, request, sentAt)),
-    refusedOnce: [...(found.refusedOnce ?? []).slice(-MAX_REFUSED_ONCE), digestOf(request)],
-  });
-  const isSame = (other: Run): boolean =>
-    other.revision === run.revision && other.attempt === run.attempt && other.caller?.id === run.caller?.id;
-  return { ...lock, runs: lock.runs.map((other) => (isSame(other) ? note(other) : other)) };
 }

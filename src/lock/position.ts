@@ -3,8 +3,8 @@ import { acquire, takenOver } from './begin.js';
 import { busy, refuseAsBusy, refuseAsStale, type Action, type Decision, type Step } from './decision.js';
 import { isStale } from './events.js';
 import { suspend } from './reconcile.js';
-import { noteRecordRefused, wasRefused } from './roles.js';
-import { holderOf } from './state.js';
+import { keyOfWrite, noteRefused, timesRefused } from './refused-once.js';
+import { holderOf, isActive, isHolder, runsOf } from './state.js';
 
 // The transitions for a stranger's write to an existing record.
 
@@ -28,13 +28,16 @@ export const takeOver: Action = (step) => {
  * controller that deletes a stuck record looks the same, so another caller's delete is refused once.
  */
 export const prune: Action = (step) => {
-  const { write, lock } = step;
-  const [holder, decision] = [holderOf(lock), takeOver(step)];
-  const alive = decision.outcome === 'allow' && decision.finding;
-  if (!alive || !holder?.caller || holder.caller.id === write.caller.id || wasRefused(holder, write))
-    return decision;
-  const finding = { ...busy(step, holder), refused: 'upgrade', once: true } as const;
-  return { outcome: 'refuse', lock: noteRecordRefused(lock, holder, write), finding };
+  const { write, lock, verdict } = step;
+  const [holder, key] = [holderOf(lock), keyOfWrite(write)];
+  // `takeOver` asks for a verdict exactly when the delete would end the holder's operation.
+  if (!verdict || verdict.dead || !holder?.caller) return takeOver(step);
+  if (holder.caller.id === write.caller.id || timesRefused(holder, key)) return takeOver(step);
+  return {
+    outcome: 'refuse',
+    lock: noteRefused(lock, [holder], key),
+    finding: { ...busy(step, holder), once: true },
+  };
 };
 
 function belowHead(step: Step): Decision {
@@ -44,7 +47,8 @@ function belowHead(step: Step): Decision {
   // A failing upgrade puts the earlier revision back, which a late run under its credential may have superseded.
   const restores =
     write.status === 'deployed' &&
-    holderOf(lock)?.caller?.id === write.caller.id &&
+    runsOf(lock, write.caller.id).some(isHolder) &&
+    runsOf(lock, write.caller.id).some((run) => !isActive(run)) &&
     (history.deployed?.revision ?? write.revision) === write.revision;
   return closes || restores ? { outcome: 'allow' } : refuseAsStale(step);
 }

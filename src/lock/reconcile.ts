@@ -1,16 +1,14 @@
 import { operationOf, type HistoryView, type Operation, type Revision } from '../helm/record.js';
-import { change, holderOf, isHolder, type Lock, type Run, type Verdict } from './state.js';
+import { isFromBackup } from './events.js';
+import { change, holderOf, isHolder, remember, type Lock, type Run, type Verdict } from './state.js';
 import { CLEANUP_TIME, FENCE_TIME, STORE_LIMIT, TIMESTAMP_STEP } from './timers.js';
-
-/** This many runs are remembered in each state. The oldest go first. */
-const MAX_PER_STATE = 16;
 
 export function isOpenAt(run: Run, head: Revision | undefined): boolean {
   return head?.revision === run.revision && operationOf(head.status) === run.operation;
 }
 
 /** The run that gave up or lost the lock while this head was open. The head then counts as unlocked. */
-export function releasedRun({ runs }: Lock, head: Revision | undefined): Run | undefined {
+export function runThatUnlocked({ runs }: Lock, head: Revision | undefined): Run | undefined {
   return runs.findLast((run) => isOpenAt(run, head) && run.released === head?.uid);
 }
 
@@ -59,32 +57,38 @@ function followCleaning(run: Run, head: Revision | undefined): Run {
   return { ...run, until: Math.max(run.until ?? 0, stored + TIMESTAMP_STEP + CLEANUP_TIME) };
 }
 
+function isOvertaken(run: Run, holder: Run | undefined, head: Revision | undefined): boolean {
+  if ((head?.revision ?? 0) > run.revision) return true;
+  // Another uninstall has ended with --keep-history, and this one must not purge what that kept.
+  if (!holder) return head?.status === 'uninstalled' && run.released !== head.uid;
+  // Two uninstalls of one record may both run, since stopping either could leave the purge half done.
+  return (
+    run.operation !== 'uninstall' || holder.operation !== 'uninstall' || holder.revision !== run.revision
+  );
+}
+
 /** Fences each suspended run that another operation has overtaken. */
 export function fenceOvertaken(lock: Lock, head: Revision | undefined): Lock {
   const holder = holderOf(lock);
   const runs = lock.runs.flatMap((run): Run[] => {
-    // Two uninstalls want the same end, and stopping either could leave the purge half done.
-    const repeated =
-      run.operation === 'uninstall' && holder?.operation === 'uninstall' && holder.revision === run.revision;
-    const overtaken = (holder && !repeated) || (head?.revision ?? 0) > run.revision;
-    if (run.state !== 'suspended' || !overtaken) return [run];
-    // The requests of an unknown caller cannot be recognised, so it needs no fence.
-    return run.caller ? [{ ...run, state: 'fenced', released: undefined }] : [];
+    if (run.state !== 'suspended') return [run];
+    if (!isOvertaken(run, holder, head)) return [holder ? { ...run, released: undefined } : run];
+    // A restored record has no run. Of an unknown caller's requests, only a rollback's Supersede can be recognised.
+    const recognisable = run.caller ? !isFromBackup(run.attempt, run.since) : run.operation === 'rollback';
+    return recognisable ? [{ ...run, state: 'fenced', released: undefined }] : [];
   });
-  const newer = (run: Run): Run[] =>
-    runs.filter(({ state, since }) => state === run.state && since > run.since);
-  return { ...lock, runs: runs.filter((run) => newer(run).length < MAX_PER_STATE) };
+  return { ...lock, runs };
 }
 
 /** An open head is always locked, unless its lock was released on purpose. */
 function lockOpenHead(lock: Lock, head: Revision | undefined): Lock {
   const operation = operationOf(head?.status);
-  if (!head || !operation || holderOf(lock) || releasedRun(lock, head)) return lock;
+  if (!head || !operation || holderOf(lock) || runThatUnlocked(lock, head)) return lock;
   const writer = lock.runs.findLast(
     (run) => run.state === 'suspended' && !run.released && isOpenAt(run, head),
   );
   if (writer) return change(lock, writer, { state: 'holding', until: undefined });
-  return { ...lock, runs: [...lock.runs, unknownHolder(head, operation)] };
+  return remember(lock, unknownHolder(head, operation));
 }
 
 /** Whether several creates of the head were admitted, so that only its stamp shows which one was stored. */
@@ -100,7 +104,7 @@ export function reconcile(stored: Lock, history: HistoryView, now: number, winne
   const { head } = history;
   const first = stored.runs.find((run) => isHolder(run) && run.attempt === winner) ?? holderOf(stored);
   const losers = isContested(stored, head) ? stored.runs.filter((run) => isHolder(run) && run !== first) : [];
-  const released = releasedRun(stored, head);
+  const released = runThatUnlocked(stored, head);
   const runs = stored.runs.flatMap((run) => {
     if (isHolder(run)) return losers.includes(run) ? [] : (followHolder(run, history, now) ?? []);
     const followed = run.state === 'cleaning' ? followCleaning(run, head) : run;

@@ -1,9 +1,10 @@
 import { attemptOf, RECOVERED } from '../helm/payload.js';
 import { operationOf, type HistoryView } from '../helm/record.js';
 import { isRestamped, isStale, type RecordEvent, type RecordWrite } from './events.js';
+import { keyOfWrite, timesRefused } from './refused-once.js';
 import { isActive, isHolder, runsOf, type Lock, type Run, type State } from './state.js';
 
-export type Role = 'holder' | 'cleaning' | 'suspended' | 'fenced' | 'refused' | 'stranger';
+export type Role = 'holder' | 'cleaning' | 'suspended' | 'fenced' | 'refused';
 
 const ROLES: Record<State, Role> = {
   starting: 'holder',
@@ -16,39 +17,17 @@ const ROLES: Record<State, Role> = {
   stopped: 'refused',
 };
 
-export function roleOf(run: Run | undefined): Role {
-  return run ? ROLES[run.state] : 'stranger';
-}
-
-/** Equal for a write and its repeat. A run has one atomic clean-up and one purge, whichever records they meet. */
-function digestOf({ verb, status, old }: RecordWrite): string {
-  if (verb !== 'delete') return operationOf(status) ? 'cleanup' : `supersede ${old.resourceVersion}`;
-  // Upgrades prune such records too, and must not be refused once for each.
-  return status === 'superseded' || status === 'failed' ? 'history' : `delete ${old.uid}`;
-}
-
-export function wasRefused({ refusedOnce }: Run, write: RecordWrite): boolean {
-  return refusedOnce?.includes(digestOf(write)) ?? false;
-}
-
-/** Notes that a write was refused once. A fenced run may be dead, so one refusal counts for all of a caller's. */
-export function noteRecordRefused(lock: Lock, run: Run, write: RecordWrite): Lock {
-  const runs = lock.runs.map((other) => {
-    const alike = other.state === 'fenced' && run.state === 'fenced' && other.caller?.id === write.caller.id;
-    return other === run || alike
-      ? { ...other, refusedOnce: [...(other.refusedOnce ?? []), digestOf(write)] }
-      : other;
-  });
-  return { ...lock, runs };
+export function roleOf(run: Run): Role {
+  return ROLES[run.state];
 }
 
 function carriesStampOf(run: Run, write: RecordWrite, event: RecordEvent): boolean {
   const { revision, status, stamps, old } = write;
   const uninstalls = status.startsWith('uninstall');
   if (run.revision !== revision || (uninstalls && run.operation !== 'uninstall')) return false;
-  // Helm reports a failure in its own words, so this is a copy that `helm test` has read.
+  // Only recovery writes this description, so the write is `helm test` putting back a record that it read.
   if (status === 'failed' && stamps.summary === RECOVERED) return false;
-  if (run.attempt === attemptOf(status, stamps)) return true;
+  if (run.attempt === write.attempt) return true;
   if (!isActive(run)) return false;
   if (isRestamped(write)) return run.attempt === attemptOf(old.status, old.stamps);
   // The first caller to carry on with an unknown run's record is taken to be that run.
@@ -84,6 +63,16 @@ const COULD_SEND: Partial<Record<RecordEvent, CouldSend>> = {
   },
 };
 
+/** A late rollback of an unknown caller shows itself by superseding the deployed head, which no running Helm does. */
+function supersedesSuccessor(
+  { state }: Run,
+  { verb, revision, status, old }: RecordWrite,
+  { head }: HistoryView,
+): boolean {
+  const supersedes = verb === 'update' && status === 'superseded' && old.status === 'deployed';
+  return state === 'fenced' && supersedes && revision === head?.revision;
+}
+
 const STAMPED: RecordEvent[] = ['Begin', 'Continue', 'Deploy', 'Fail'];
 
 /** The run that sent a record write: by its stamp first, and then by its caller. Nothing means a stranger. */
@@ -98,8 +87,7 @@ export function attribute(
   const stamped = STAMPED.includes(event) ? runs.find((run) => carriesStampOf(run, write, event)) : undefined;
   // An atomic clean-up follows its failure at once, so it comes from the run that was heard from last.
   const likeliest = event === 'Begin' ? runs.toSorted((a, b) => b.seen - a.seen) : runs;
-  return (
-    stamped ??
-    likeliest.find((run) => run.caller && !wasRefused(run, write) && COULD_SEND[event]?.(run, write, history))
-  );
+  const couldSend = (run: Run): boolean | undefined =>
+    run.caller ? COULD_SEND[event]?.(run, write, history) : supersedesSuccessor(run, write, history);
+  return stamped ?? likeliest.find((run) => couldSend(run) && !timesRefused(run, keyOfWrite(write)));
 }

@@ -52,14 +52,18 @@ export interface Run {
   released?: string;
   /** For a refused uninstall, the operation that was in its way. */
   blocker?: Blocker;
-  /** Digests of the requests that were refused on its account. Helm sends each once, so a repeat is not its. */
+  /** Keys of the requests that were refused because this run could have sent them. */
   refusedOnce?: string[];
   /** The restart count of each container in its pod that could be running it. */
   containers?: Record<string, number>;
   /** The furthest that the release's objects and hooks have come, and when. */
   progress?: { score: number; at: number };
+  /** It deleted a failed hook after which Helm exits, so that hook is no longer there to show it. */
+  hookFailed?: boolean;
   /** Some of its objects carry the adoption mark. */
   adopting?: boolean;
+  /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
+  shared?: boolean;
 }
 
 export interface Lock {
@@ -67,6 +71,8 @@ export interface Lock {
   target?: string;
   runs: Run[];
 }
+
+const MAX_PER_STATE = 16;
 
 export const NO_LOCK: Lock = { runs: [] };
 
@@ -97,10 +103,20 @@ export function runsOf({ runs }: Lock, callerId: string): Run[] {
     .toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || b.since - a.since);
 }
 
-/** Changes one run, or without `changes` forgets it. */
-export function change(lock: Lock, run: Run | undefined, changes?: Partial<Run>): Lock {
-  const changed = (other: Run): Run[] => (changes ? [{ ...other, ...changes }] : []);
-  return { ...lock, runs: lock.runs.flatMap((other) => (other === run ? changed(other) : other)) };
+export function change(lock: Lock, run: Run, changes: Partial<Run>): Lock {
+  return { ...lock, runs: lock.runs.map((other) => (other === run ? { ...run, ...changes } : other)) };
+}
+
+export function forget(lock: Lock, run: Run): Lock {
+  return { ...lock, runs: lock.runs.filter((other) => other !== run) };
+}
+
+/** Adds a run. When its state has too many, the oldest of them is forgotten. */
+export function remember(lock: Lock, run: Run): Lock {
+  const runs = [...lock.runs, run];
+  const newer = ({ state, since }: Run): Run[] =>
+    runs.filter((other) => other.state === state && other.since > since);
+  return { ...lock, runs: runs.filter((other) => newer(other).length < MAX_PER_STATE) };
 }
 
 export function blockerOf({ operation, revision, caller, since }: Run): Blocker {

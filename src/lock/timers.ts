@@ -3,8 +3,14 @@
 /** The API server stores a write within 34 s or never, and other webhooks can take most of that time. */
 export const STORE_LIMIT = 34_000;
 
-/** Most writes are stored at once. So a run that meets a starting one waits this long to see which it was. */
+/** Most writes are stored at once, so a request that meets a starting run waits this long for that to happen. */
 export const RACE_WAIT = 2000;
+
+/** Meanwhile it looks this often, which is about the time of one write. */
+export const RACE_POLL = 25;
+
+/** Most operations end sooner than this. Only for longer ones is it worth a write to note that they are holding. */
+export const BRIEF_OPERATION = 2000;
 
 /** Helm starts its clean-up right after its `failed` write, and each of its deletes renews this time. */
 export const CLEANUP_TIME = 5000;
@@ -18,8 +24,24 @@ export const FENCE_TIME = 86_400_000;
 /** Helm stamps a record moments before it writes it. A record with an older stamp comes from a backup. */
 export const BACKUP_AGE = 600_000;
 
-/** The holder's object writes are noted in the lock this often, or four times per `stale-after` if that is sooner. */
-export const HEARTBEAT = 10_000;
+/** Noting a run's object writes costs a Lease write, so it is done seldom, yet well within the silence it is allowed. */
+export function heartbeatInterval(allowedSilence: number): number {
+  return Math.min(10_000, allowedSilence / 4);
+}
+
+/** Progress is a comparison of samples, so several are taken within `stale-after`. Each reads all the workloads. */
+export function sampleInterval(staleAfter: number): number {
+  return Math.min(15_000, staleAfter / 5);
+}
+
+/** A holder's pod is polled this often, since watching every pod of the cluster would cost far more. */
+export const POD_POLL = 2000;
+
+/** A dead operation that must be left needs a person, who gains nothing from being told more often. */
+export const STUCK_RECHECK = 600_000;
+
+/** Waiting this long after a change lets a pipeline's next command reuse the Lease, and one replica do the tidying. */
+export const SETTLE_DELAY = 200;
 
 /** Helm polls every 2 s, so a living one does not sit this long before a release that is ready. */
 export const READY_SILENCE = 120_000;

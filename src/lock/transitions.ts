@@ -1,17 +1,37 @@
-import { acquire, beginAgain, refuseCleanup, restore, resume, rollBack } from './begin.js';
-import { allow, type Action, type Decision, type Situation } from './decision.js';
+import { acquire, beginAgain, nextOperation, restore, resume } from './begin.js';
+import { allow, type Action, type Decision, type RunAction, type Situation } from './decision.js';
 import { classify, type RecordEvent, type RecordWrite } from './events.js';
 import { byPosition, prune, takeOver } from './position.js';
 import { attribute, roleOf, type Role } from './roles.js';
-import { carryOn, fail, finish, refuseEnd, refuseFail, refuseLate, refuseOnce } from './steps.js';
+import {
+  fail,
+  finish,
+  noteLife,
+  refuseCleanup,
+  refuseEnd,
+  refuseFail,
+  refuseLate,
+  refuseOnce,
+} from './steps.js';
+
+type Table = Record<Role, Partial<Record<RecordEvent, RunAction>>> & {
+  stranger: Record<RecordEvent, Action>;
+};
 
 /**
  * What happens to a record write, by its sender's role and its event. docs/architecture.md shows the same
  * table beside the state diagram. An event that a role's row lacks is judged as a stranger's.
  */
-export const TRANSITIONS: Record<Role, Partial<Record<RecordEvent, Action>>> = {
-  holder: { Begin: beginAgain, Continue: carryOn, Deploy: allow, Fail: fail, Supersede: allow, Purge: allow },
-  cleaning: { Begin: rollBack, Fail: allow },
+export const TRANSITIONS: Table = {
+  holder: {
+    Begin: beginAgain,
+    Continue: noteLife,
+    Deploy: allow,
+    Fail: fail,
+    Supersede: allow,
+    Purge: allow,
+  },
+  cleaning: { Begin: nextOperation, Fail: allow },
   suspended: {
     Begin: resume,
     Continue: resume,
@@ -52,6 +72,6 @@ export const TRANSITIONS: Record<Role, Partial<Record<RecordEvent, Action>>> = {
 export function decide(write: RecordWrite, situation: Situation): Decision {
   const event = classify(write, situation.history.head);
   const run = attribute(write, event, situation.lock, situation.history);
-  const action = TRANSITIONS[roleOf(run)][event] ?? TRANSITIONS.stranger[event] ?? allow;
-  return action({ ...situation, write, run });
+  const step = { ...situation, write };
+  return (run && TRANSITIONS[roleOf(run)][event]?.(step, run)) ?? TRANSITIONS.stranger[event](step);
 }

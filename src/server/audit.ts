@@ -21,7 +21,7 @@ export function auditTo(log: Logger, metrics: Metrics, events: Events): Audit {
     if (dryRun || code === 'GuardUnavailable' || code === 'InternalError') return;
 
     // A refused uninstall is refused again at each of its objects, and a storm at each revision.
-    const repeats = 'refused' in finding || code === 'RevisionStorm';
+    const repeats = code === 'ReleaseBusy' || code === 'OperationSuperseded' || code === 'RevisionStorm';
     const key = repeats
       ? `${releaseKey(finding.release)}/${'refused' in finding ? finding.refused : ''}`
       : `${subject.uid ?? ''}${message.replace(/\d+[smhd]\b/g, '')}`;

@@ -1,5 +1,6 @@
 import type { LockRefusal } from '../lock/decision.js';
-import { isLate, timesRefused, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { isLate, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { keyOfRequest, timesRefused } from '../lock/refused-once.js';
 import { judgeLateRequest } from './late-request.js';
 import { judgeRemoval, type ObjectKept } from './object-removal.js';
 
@@ -27,7 +28,7 @@ export function judgeObjectRequest(request: ObjectRequest, senders: Sender[]): O
 
   // Helm does not repeat a refused request, so a run that has had its refusal is not the sender.
   const [first, ...rest] = objections.filter(
-    ({ sender, finding }) => finding && timesRefused(sender.run, request) < sender.times,
+    ({ sender, finding }) => finding && timesRefused(sender.run, keyOfRequest(request)) < sender.times,
   );
   if (!first?.finding) return { outcome: 'harmless' };
   // A run that is known to be alive will send the request too, so it keeps its own refusal.

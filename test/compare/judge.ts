@@ -20,6 +20,8 @@ interface Facts {
   began?: boolean;
   /** Whether another operation began before this run was done. */
   overtaken?: boolean;
+  /** The uninstall that repeated this one, as long as no other operation has begun. */
+  repeatedBy?: Facts;
   refused?: boolean;
   /** The head as the run's first step left it. */
   record?: StoredRecord;
@@ -157,6 +159,10 @@ export class Judge {
     const { identity, release } = facts.run.command;
     facts.began = true;
     let kind: string | undefined;
+    for (const other of this.#others(facts)) {
+      const repeats = operation === 'uninstall' && other.run.command.verb === 'uninstall';
+      other.repeatedBy = repeats && (isUnfinished(other) || other.repeatedBy) ? facts : undefined;
+    }
     for (const other of this.#others(facts).filter(isUnfinished)) {
       const { open, result, command } = other.run;
       other.overtaken = true;
@@ -182,6 +188,7 @@ export class Judge {
       facts.recordGone ? undefined : facts.record?.revision,
     );
     if (!harm || this.#unknowable.has(release)) return undefined;
+    if (facts.repeatedBy && isUnfinished(facts.repeatedBy)) return this.#meet('repeatedUninstall');
     if (this.#refusedOnce.has(requestOf(facts, write)) && !refusedItself(facts, write)) {
       this.#unknowable.add(release);
       return this.#meet('secondLateRun');

@@ -4,6 +4,7 @@
  */
 export const LIMITS = {
   atomicLookalike: 'an uninstall under the credential of an open install',
+  repeatedUninstall: 'an uninstall that runs on beside its unfinished repeat, since either may finish',
   sameRequest: 'a late request that an unfinished successor with the same credential could send',
   recordGone:
     'a late object write with its record gone, beside an unfinished successor with the same credential',

@@ -59,10 +59,9 @@ export class World {
     else if (step.action === 'resume') await run.resume();
     else if (step.action === 'kill') await run.kill();
     else await this.#unlock(run, step.action !== 'unlock');
-    // A rollback whose hook failed exits with its record pending. The guard recovers that at a time of
+    // A rollback or uninstall whose hook failed exits with its record open. The guard recovers that at a time of
     // its own choosing, so both worlds are unlocked before they are looked at.
-    if (run.result && !run.result.signal && run.open?.operation === 'rollback')
-      await this.#unlock(run, false);
+    if (run.result && !run.result.signal && run.open) await this.#unlock(run, false);
     const after = await readState(this.#space);
     this.#state = (await this.#removeStrays(after)) ? await readState(this.#space) : after;
     return { step, run, end: endOf(run), writes: run.writes.slice(known), before, after };

@@ -2,9 +2,19 @@ import { describe, expect, it } from 'vitest';
 import { heldAt, heldUpgrade, hookJob } from '../harness/held.js';
 import { asHook, configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
+import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import type { Space, Values } from '../harness/space.js';
 import { MAJORS, type Major } from '../harness/tools.js';
-import { expectDeployed, newSpace, QUIET, refused, REFUSED_ONCE, TAKING_MAJORS, unlock } from './shared.js';
+import {
+  eventually,
+  expectDeployed,
+  newSpace,
+  QUIET,
+  refused,
+  REFUSED_ONCE,
+  TAKING_MAJORS,
+  unlock,
+} from './shared.js';
 
 const [alice, bob] = [{ user: 'alice' }, { user: 'bob' }];
 const common = { objects: [asHook(configMap('settings'), 'pre-install,pre-upgrade,pre-delete')] };
@@ -97,6 +107,32 @@ describe.concurrent.each(MAJORS)('whom a lock must leave alone, on Helm %i', (ma
     expect(await remove()).toMatchObject(REFUSED_ONCE);
     expect(await remove()).toMatchObject(QUIET);
     expect(await space.get(hookJob('web', 'pre-upgrade'))).toBeUndefined();
+  });
+
+  it('whoever restores a backup that holds a pending revision', async () => {
+    const [source, space] = [await newSpace(major), await newSpace(major)];
+    await ok(source.install('web'));
+    const release = { ...(await releaseOf(source, 'web', 1)), namespace: space.name };
+    const restore = (status: string, version: number) =>
+      store(
+        space,
+        'bob',
+        'POST',
+        toRecord(revised(release, { status, last_deployed: '2020-01-01T00:00:00Z' }, version)),
+      );
+    await restore('pending-upgrade', 2);
+    await eventually(async () =>
+      expect(await space.locks()).toMatchObject([{ holder: { state: 'holding' } }]),
+    );
+    await restore('deployed', 3);
+    const annotations = { 'meta.helm.sh/release-name': 'web', 'meta.helm.sh/release-namespace': space.name };
+    const object = configMap(
+      'web-config',
+      {},
+      { annotations, labels: { 'app.kubernetes.io/managed-by': 'Helm' } },
+    );
+    await eventually(async () => expect(await space.locks()).toEqual([]));
+    expect(await store(space, 'bob', 'POST', object)).toEqual([]);
   });
 
   it("a running upgrade's record, when a rollback prunes history", async () => {

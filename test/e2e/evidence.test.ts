@@ -6,7 +6,7 @@ import { Held, heldAt, heldUpgrade, hookJob } from '../harness/held.js';
 import { asHook, configMap, widget, widgetDefinition, workload } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { freePort, ok, until } from '../harness/processes.js';
-import { CHART, type Space } from '../harness/space.js';
+import { CHART, type Ref, type Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { client, expectRecovered, newSpace, QUIET, refused, TAKING_MAJORS, unlock } from './shared.js';
 
@@ -52,6 +52,25 @@ describe.concurrent.each(MAJORS)('a live run on Helm %i is not taken for dead', 
     upgrade.kill();
     await pod.restart('main', 'sidecar');
     await expectRecovered(space, 'web', /containers have restarted/);
+  });
+
+  it("if another release's hook of the same name fails during its rollback", async () => {
+    const space = await newSpace(major);
+    const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'hook', image: 'hook' }] } };
+    const job = asHook({ ...hookJob('web', 'migrate'), spec: { template } }, 'pre-rollback,pre-upgrade');
+    await ok(space.install('web', { objects: [job, deployment] }));
+    await ok(space.install('api'));
+    const rollback = await heldAt(space, 'migrate', (use) =>
+      space.helm(['rollback', 'web', '1', '--wait'], use),
+    );
+    await rollback.freeze();
+    await (
+      await Held.at(space, 'web', 'migrate', space.upgrade('api', { objects: [job] }, bob))
+    ).finish(false);
+    expect(await space.helm(['rollback', 'web', '1', '--no-hooks'], bob)).toMatchObject(
+      refused('ReleaseBusy'),
+    );
+    await rollback.kill();
   });
 
   it('while a rollout advances that began after a migration', async () => {
@@ -103,6 +122,34 @@ describe.concurrent.each(MAJORS)('a dead run on Helm %i is recovered', (major) =
     await pod.remove();
     await expectRecovered(space, 'web', /its pod is gone/);
     expect(await space.get(hookJob('web', 'post-upgrade'))).toBeDefined();
+  });
+
+  it.each([
+    ['pre-rollback', 'hook-failed', ['rollback', 'web', '1']],
+    ['pre-delete', 'hook-failed', ['uninstall', 'web']],
+    ['pre-delete', 'before-hook-creation', ['uninstall', 'web']],
+  ])('at once when its %s hook has failed (%s)', async (event, policy, args) => {
+    const space = await newSpace(major);
+    const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'hook', image: 'hook' }] } };
+    const annotations = { 'helm.sh/hook': event, 'helm.sh/hook-delete-policy': policy };
+    const job = {
+      ...hookJob('web', event),
+      metadata: { name: `web-${event}`, annotations },
+      spec: { template },
+    };
+    await ok(space.install('web', { objects: [job] }));
+    expect((await (await heldAt(space, event, (use) => space.helm(args, use))).finish(false)).code).toBe(1);
+    expect(await space.helm(['rollback', 'web', '1', '--no-hooks'], bob)).toMatchObject(QUIET);
+  });
+
+  it("although a k3s Job has its release's name", async () => {
+    const space = await newSpace(major);
+    const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'helm', image: 'helm' }] } };
+    await space.create({ ...hookJob('helm', 'install-web'), spec: { template } } as Ref);
+    await ok(space.install('web'));
+    await (await heldUpgrade(space)).kill();
+    await unlock(space, 2);
+    expect(await space.upgrade('web')).toMatchObject(QUIET);
   });
 
   it('although one of its kinds cannot be listed', async () => {

@@ -49,6 +49,25 @@ describe.concurrent.each(MAJORS)('one operation per release, on Helm %i', (major
     expect([await space.marker('web'), await space.statuses('web')]).toEqual([undefined, []]);
   });
 
+  it("keeps a refused uninstall from a chart's Leases and EndpointSlices", async () => {
+    const space = await newSpace(major);
+    const objects = [
+      { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name: 'leader' } },
+      {
+        apiVersion: 'discovery.k8s.io/v1',
+        kind: 'EndpointSlice',
+        metadata: { name: 'database' },
+        addressType: 'IPv4',
+        endpoints: [],
+      },
+    ];
+    await ok(space.install('web', { objects }));
+    const upgrade = await heldUpgrade(space, 'web', {}, { objects });
+    expect(await space.helm(['uninstall', 'web'], bob)).toMatchObject(refused('ReleaseBusy'));
+    expect(await Promise.all(objects.map((object) => space.get(object)))).not.toContain(undefined);
+    expect(await upgrade.finish()).toMatchObject(QUIET);
+  });
+
   it('runs no hook of a refused uninstall', async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));

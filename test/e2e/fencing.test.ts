@@ -84,6 +84,23 @@ describe.concurrent.each(MAJORS)('a holder that wakes after a takeover, on Helm 
     await expectDeployed(space, 'successor');
   });
 
+  it('cannot supersede its successor as a rollback that began unguarded', async () => {
+    const space = await newSpace(major, { mode: 'off' });
+    await ok(space.install('web', { hooks: ['post-rollback'] }));
+    const late = await Held.at(
+      space,
+      'web',
+      'post-rollback',
+      space.helm(['rollback', 'web', '1'], { user: 'alice' }),
+    );
+    await late.freeze();
+    await space.startGuarding();
+    await unlock(space, 2);
+    await ok(space.upgrade('web', { marker: 'successor' }, { user: 'bob' }));
+    expect(await late.thaw()).toMatchObject(refused('OperationSuperseded'));
+    await expectDeployed(space, 'successor');
+  });
+
   it('cannot go on with an uninstall', async () => {
     const space = await newSpace(major);
     await ok(space.install('web', { hooks: ['pre-delete'] }));

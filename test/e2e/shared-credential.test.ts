@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { heldAt, heldUpgrade } from '../harness/held.js';
-import { claim, configMap } from '../harness/objects.js';
+import { claim, configMap, workload } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import type { Ref, Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
@@ -83,6 +83,40 @@ describe.concurrent.each(MAJORS)("a late run under its successor's credential, o
     await expectIntact(space);
   });
 
+  it('does not take a key from a retry that is still running', async () => {
+    const space = await newSpace(major);
+    const kept = { marker: 'retry', objects: [configMap('keys', { keep: 'yes' })] };
+    await ok(space.install('web', kept));
+    const late = await heldUpgrade(
+      space,
+      'web',
+      {},
+      { marker: 'retry', objects: [configMap('keys', { bad: 'yes' })] },
+    );
+    await late.freeze();
+    await unlock(space, 2);
+    const successor = await heldAt(space, 'post-upgrade', (use) =>
+      space.upgrade('web', { ...kept, hooks: ['post-upgrade'] }, use),
+    );
+    expect(await late.thaw()).toMatchObject(LATE);
+    expect(await successor.finish()).toMatchObject(QUIET);
+    expect((await space.get(kept.objects[0]!))!.data).toEqual({ keep: 'yes' });
+  });
+
+  it.each([
+    [{ resources: { limits: { memory: '1Gi' } } }, { resources: { limits: { memory: '1024Mi' } } }],
+    [{ imagePullPolicy: 'IfNotPresent' }, { imagePullPolicy: '' }],
+  ])('with %j is not blamed for a retry that the API server respells to that', async (dead, retried) => {
+    const space = await newSpace(major);
+    const of = (fields: object) => ({
+      objects: [workload('Deployment', 'web', { containers: [{ name: 'main', image: 'app:1', ...fields }] })],
+    });
+    await ok(space.install('web', of({ imagePullPolicy: 'Always' })));
+    await (await heldUpgrade(space, 'web', {}, of(dead))).kill();
+    await unlock(space, 2);
+    expect(await space.upgrade('web', of(retried), alice)).toMatchObject(QUIET);
+  });
+
   it('does not roll a retry back', async () => {
     const space = await newSpace(major);
     await ok(space.install('web', { hooks: ['pre-rollback'] }));
@@ -108,6 +142,16 @@ describe.concurrent.each(MAJORS)("a late run under its successor's credential, o
     await ok(space.upgrade('web', { marker: 'retry', objects: [added] }, alice));
     expect(await late.thaw()).toMatchObject(LATE);
     await expectIntact(space, added);
+  });
+
+  it('does not purge the history that a repeated uninstall has kept', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { hooks: ['post-delete'] }));
+    const late = await heldAt(space, 'post-delete', (use) => space.helm(['uninstall', 'web'], use));
+    await late.freeze();
+    await ok(space.helm(['uninstall', 'web', '--no-hooks', '--keep-history'], alice));
+    expect(await late.thaw()).toMatchObject(LATE);
+    expect(await space.statuses('web')).toEqual(['uninstalled']);
   });
 
   it.each([

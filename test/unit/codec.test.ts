@@ -51,7 +51,7 @@ describe('a lock that 0.1.0 wrote', () => {
         runs: [
           { ...holder, state: 'holding' },
           { ...fence, state: 'suspended', released: 'uid' },
-          { ...fence, state: 'fenced' },
+          { ...fence, state: 'fenced', shared: true },
           { ...refused, state: 'refused', operation: 'uninstall', blocker },
           { ...refused, state: 'stopped', operation: 'uninstall' },
           { ...refused, state: 'failing', operation: 'upgrade' },
@@ -93,7 +93,7 @@ it('reads back every lock that it writes', () => {
             state === 'holding' && parts.slice(0, index).some((p) => /^(holding|starting)/.test(p.state)),
         ),
       );
-      const runs = parts.map((part) => ({ ...holder, base: 1, until: 9, ...part }) as Run);
+      const runs = parts.map((part) => ({ ...holder, base: 1, shared: true, until: 9, ...part }) as Run);
       const decoded = decodeLock(encodeLock(WEB, { runs }))!.lock.runs;
       expect(new Set(decoded)).toEqual(new Set(runs));
     }),

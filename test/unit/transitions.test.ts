@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import type { Revision } from '../../src/helm/record.js';
 import { callerOf } from '../../src/lock/caller.js';
 import type { RecordEvent, RecordWrite } from '../../src/lock/events.js';
+import { roleOf } from '../../src/lock/roles.js';
 import { STATES, type Run, type State } from '../../src/lock/state.js';
 import { decide, TRANSITIONS } from '../../src/lock/transitions.js';
 import { revisionOf, WEB } from './fixtures.js';
@@ -35,7 +36,17 @@ function write(
 ): RecordWrite {
   const stamps = stampsAt(age);
   const old = { ...revisionOf(revision, from), stamps };
-  return { verb, release: WEB, revision, status, stamps, old, caller, byHand: false };
+  return {
+    verb,
+    attempt: stamps.lastDeployed,
+    release: WEB,
+    revision,
+    status,
+    stamps,
+    old,
+    caller,
+    byHand: false,
+  };
 }
 
 function decideOver(records: Revision[], runs: Run[], sent: RecordWrite) {
@@ -63,8 +74,25 @@ describe('the architecture page', () => {
     expect(cellsOf(`**${role}**`)).toEqual(events.map((event) => row[event]?.name ?? ''));
   });
 
-  it.each(STATES)('draws the state %s', (state) => {
-    expect(page).toMatch(new RegExp(`--> ${state}:`));
+  const arrows = [...page.matchAll(/^ +(\S+) --> (\S+): (.*)$/gm)].map(([, from, to, label]) => ({
+    from,
+    to,
+    label,
+  }));
+
+  it('draws every state', () => {
+    expect(new Set(arrows.map(({ to }) => to))).toEqual(new Set([...STATES, '[*]']));
+  });
+
+  it("labels its arrows with the table's cells", () => {
+    const labelled = arrows.flatMap(({ from, label }) =>
+      [...label!.matchAll(/(a stranger's )?(\w+) \((\w+)\)/g)].map(([, stranger, event, action]) => {
+        const role = stranger || from === '[*]' ? 'stranger' : roleOf(run(from as State));
+        return { drawn: action, coded: TRANSITIONS[role][event as RecordEvent]?.name };
+      }),
+    );
+    expect(labelled.length).toBeGreaterThan(20);
+    expect(labelled.map(({ drawn }) => drawn)).toEqual(labelled.map(({ coded }) => coded));
   });
 });
 

@@ -55,15 +55,19 @@ accounts of kube-system too.
     'system:serviceaccount:kube-system:root-ca-cert-publisher'])
 {{- end }}
 
-{{/* Leaves out what Helm never sends: collection deletes, reviews, and the cluster's own bookkeeping. */}}
+{{/*
+Leaves out what Helm never sends: collection deletes, reviews, and the cluster's own bookkeeping. A chart may
+hold a Lease or an EndpointSlice, so their deletes are reviewed.
+*/}}
 {{- define "helm-guard.notBookkeeping" -}}
 - name: not-bookkeeping
   expression: >-
     (request.operation != 'DELETE' || has(request.name) && request.name != '')
     && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-    '/nodes', '/bindings', 'coordination.k8s.io/leases', 'discovery.k8s.io/endpointslices'])
+    '/nodes', '/bindings'])
+    && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
     && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-    && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions']
+    && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
     && has((object != null ? object : oldObject).metadata.ownerReferences))
 {{- end }}
 

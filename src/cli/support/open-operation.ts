@@ -7,7 +7,7 @@ import { ignoring } from '../../kube/client.js';
 import type { CliContext } from './context.js';
 import { situationOf } from '../../cluster/situation.js';
 import { failureDescription } from '../../liveness/verdict.js';
-import { releasedRun, unknownHolder } from '../../lock/reconcile.js';
+import { runThatUnlocked, unknownHolder } from '../../lock/reconcile.js';
 import { blockerOf, holderOf, NO_LOCK, type Run, type Verdict } from '../../lock/state.js';
 
 export interface OpenOperation {
@@ -40,7 +40,7 @@ export async function openOperation(
   const holder =
     current?.revision === head.revision
       ? current
-      : (releasedRun(lock, judged) ?? unknownHolder(judged, operation));
+      : (runThatUnlocked(lock, judged) ?? unknownHolder(judged, operation));
   const { staleAfter } = policy ?? policies.cached(id.namespace);
   const { verdict } = await liveness.check(id, holder, judged, staleAfter, true);
   return { id, head, holder, verdict, controller: await liveness.managingController(id, holder, head) };

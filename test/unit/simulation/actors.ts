@@ -1,3 +1,4 @@
+import type { Limit } from './limits.js';
 import type { Release } from './release.js';
 import type { Plural, Resource } from './store.js';
 
@@ -44,6 +45,8 @@ export interface Operation extends Plan {
   admitted: number;
   /** Whether its own last record write has been stored. */
   ended?: boolean;
+  /** The limit by which the guard takes it to have ended, although it runs on. */
+  excuse?: Limit;
   /** When its own `failed` write was stored. */
   failedAt?: number;
   /** Why another operation may begin although this one has not ended. */

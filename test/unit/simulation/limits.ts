@@ -7,7 +7,8 @@ export const LIMITS = {
   atomicLookalike: 'an uninstall under the credential of an open install looks like its atomic clean-up',
   twin: 'an open operation under the same credential could send the same request',
   cleanupLookalike: 'an operation under the same credential has just failed, and its clean-up could send it',
-  pruneLookalike: 'pruning an open record looks like a controller deleting its own stuck record',
+  pruneLookalike: 'pruning an open record looks like its own run, or its controller, deleting it',
+  failedFirst: 'the run had reported its failure before the other began, so its clean-up is no late write',
   numberFreed: 'a create that had lost its race was stored after the winning record was deleted',
   stalledOnItsWayOut: 'the run stalled for a minute between its last requests',
   recordGone: 'an operation under the same credential is open, and one of the two records is gone',
@@ -47,6 +48,10 @@ export function requestKey(attempt: Attempt): string {
 
 function looksLikeAtomicCleanup(uninstaller: Actor, open: Operation): boolean {
   return open.verb === 'install' && open.actor.credential === uninstaller.credential;
+}
+
+export function looksLikeOwnPurge(pruner: Actor, open: Operation): boolean {
+  return open.verb === 'uninstall' && open.actor.credential === pruner.credential;
 }
 
 /** `helm test` rewrites the record as it read it, and so does a recovered run that returns. */
@@ -118,6 +123,7 @@ export function limitOn(
   const { actor, verb, plural, lag } = attempt;
   const own = actor.operation;
   if (actor.unopened === 'unheard' || actor.failureUnheard) return LIMITS.unheard;
+  if (own?.excuse) return own.excuse;
   if (!own?.overtaken && !actor.unopened) return LIMITS.admittedBefore;
   if (refusedOnce.has(requestKey(attempt))) return LIMITS.refusedOnce;
 

@@ -1,4 +1,4 @@
-import type { Actor, Attempt, Plan, Request, Result } from './actors.js';
+import type { Actor, Attempt, Operation, Plan, Request, Result } from './actors.js';
 import {
   keepsOlderObject,
   leavesTwoDeployed,
@@ -6,6 +6,7 @@ import {
   limitOnBeginning,
   limitOnPruning,
   LIMITS,
+  looksLikeOwnPurge,
   mayReopen,
   requestKey,
   type Limit,
@@ -50,6 +51,10 @@ export class Referee {
     const { actor, plural, old } = attempt;
     // The guard may act on an unlock or a record's deletion as soon as it hears of it.
     if (actor.tool === 'kubectl' && plural === 'secrets' && old) this.#forfeit(fromRecord(old), actor.name);
+    // A run gives its release up when it reports its failure, however late that report is stored.
+    const written = plural === 'secrets' && attempt.object ? fromRecord(attempt.object) : undefined;
+    if (written?.status === 'failed' && actor.operation?.release.revision === written.revision)
+      this.#noteFailure(actor.operation);
     if (attempt.opens) this.#operations.tried(actor);
     return limitOn(attempt, {
       current: this.#operations.current(),
@@ -158,6 +163,11 @@ export class Referee {
       this.#trace.violate('two revisions are deployed', statuses);
   }
 
+  #noteFailure(operation: Operation): void {
+    operation.forfeited ??= 'it reported its failure';
+    if (!operation.overtaken) operation.excuse ??= LIMITS.failedFirst;
+  }
+
   #forfeit({ name, revision }: Release, reason: string): void {
     for (const operation of this.#operations.onRevision(name, revision)) operation.forfeited ??= reason;
   }
@@ -226,6 +236,7 @@ export class Referee {
           limitOnPruning(attempt, operation, this.#refusedOnce),
         );
       operation.forfeited ??= actor.name;
+      if (!after && looksLikeOwnPurge(actor, operation)) operation.excuse ??= LIMITS.pruneLookalike;
     }
     if (!after) for (const operation of affected) operation.recordGone = Date.now();
   }
