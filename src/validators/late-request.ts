@@ -22,6 +22,6 @@ function doesHarm(request: ObjectRequest, sender: Sender): boolean {
 export function judgeLateRequest(request: ObjectRequest, sender: Sender): LockRefusal | undefined {
   if (!doesHarm(request, sender)) return undefined;
   // Helm writes no object outside an operation, but `helm test` creates hooks.
-  const once = !request.fromHelm || hookEventsOf(request.metadata)?.includes('test');
+  const once = !request.fromHelm || (hookEventsOf(request.metadata)?.includes('test') ?? false);
   return { ...lateRefusal(sender.id, sender.run, sender.lock), once };
 }

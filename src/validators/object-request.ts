@@ -26,9 +26,13 @@ export function judgeObjectRequest(request: ObjectRequest, senders: Sender[]): O
   const explained = objections.find(({ sender, finding }) => !isLate(sender) && !finding);
   if (explained) return { outcome: 'explained', sender: explained.sender };
 
-  // Helm does not repeat a refused request, so a run that has had its refusal is not the sender.
+  // Helm does not repeat a refused request, so a run that has had its refusal is not the sender. Only a write
+  // that names Helm, and that a known manifest lists, can be nobody else's.
+  const isHelms = ({ own }: Sender, { once }: { code: string; once?: boolean }): boolean =>
+    once === false && own !== undefined && request.ref.namespace !== undefined;
   const [first, ...rest] = objections.filter(
-    ({ sender, finding }) => finding && timesRefused(sender.run, keyOfRequest(request)) < sender.times,
+    ({ sender, finding }) =>
+      finding && (isHelms(sender, finding) || timesRefused(sender.run, keyOfRequest(request)) < sender.times),
   );
   if (!first?.finding) return { outcome: 'harmless' };
   // A run that is known to be alive will send the request too, so it keeps its own refusal.
