@@ -12,6 +12,8 @@ import { Owners } from '../cluster/owners.js';
 import { markPatch } from '../mutators/adopt.js';
 import { fieldManagersPatch } from '../mutators/field-managers.js';
 import type { UserInfo } from '../lock/caller.js';
+import { findChartReplaced } from '../cluster/chart-change.js';
+import { REPLACE_WITH } from '../validators/chart-replaced.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
 import { isTheft } from '../validators/object-takeover.js';
 import { failureOf, within } from './answer.js';
@@ -106,6 +108,21 @@ async function inspectObjects(
   return { findings, adopting: taken.length > 0 || undefined, prepare: () => limit.map(fresh, prepare) };
 }
 
+async function inspectChart(
+  id: ReleaseId,
+  { revision, status }: Revision,
+  contents: Contents,
+  review: Review,
+  { records }: Context,
+): Promise<Finding | undefined> {
+  // A manifest that was read in part would seem to drop objects.
+  if (status !== 'pending-upgrade' || contents.incomplete) return undefined;
+  const cached = records.cachedHead(id);
+  const isCurrent = cached?.revision === revision - 1 && cached.status === 'deployed';
+  const head = isCurrent ? cached : await records.head(id, revision - 1);
+  return findChartReplaced(records, id, head, contents, review.object.metadata.labels?.[REPLACE_WITH]);
+}
+
 /** Never fails, because the lock matters more than the manifest: ownership is checked again at each object. */
 export async function inspectManifest(
   id: ReleaseId,
@@ -121,7 +138,11 @@ export async function inspectManifest(
     Object.assign(read, { contents, unreadable: unreadable ?? contents?.incomplete });
     const restored = record.revision < (records.cachedHead(id)?.revision ?? 0);
     if (!contents || restored) return read;
-    return { ...read, ...(await inspectObjects(id, record, contents, review.user, context, stop.signal)) };
+    const [replaced, inspection] = await Promise.all([
+      inspectChart(id, record, contents, review, context),
+      inspectObjects(id, record, contents, review.user, context, stop.signal),
+    ]);
+    return { ...read, ...inspection, findings: [...(replaced ? [replaced] : []), ...inspection.findings] };
   };
   try {
     return await within(

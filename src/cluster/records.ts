@@ -29,6 +29,7 @@ export interface Opened {
 
 /** Counted in manifest entries, of about 200 bytes each. */
 const CACHED_ENTRIES = 50_000;
+const CACHED_CHARTS = 5000;
 const CACHE_TIME = 300_000;
 const MAX_CLIMB = 4;
 
@@ -37,6 +38,7 @@ export class Records {
   readonly index: RecordIndex;
   readonly #kube: Kube;
   readonly #tasks: RecordTasks;
+  readonly #charts = new LRUCache<string, string>({ max: CACHED_CHARTS });
   readonly #differences: LRUCache<string, Difference[], { id: ReleaseId; revisions: [number, number] }>;
   readonly #opened: LRUCache<string, Opened, { id: ReleaseId; revision: number }>;
 
@@ -107,6 +109,15 @@ export class Records {
     return revision && (await this.open(id, revision))?.contents;
   }
 
+  /** Every upgrade asks for this, so it is remembered from the review that created the record. */
+  async chartOf(id: ReleaseId, revision: Revision): Promise<string | undefined> {
+    return this.#charts.get(revision.uid) ?? (await this.contents(id, revision))?.chart;
+  }
+
+  async annotationsOf(id: ReleaseId, revision: number): Promise<StringMap | undefined> {
+    return (await this.#kube.find(this.#path(id, revision), { accept: METADATA }))?.metadata.annotations;
+  }
+
   /** The hooks of this name that other releases in the same namespace have. */
   async sameHookElsewhere(id: ReleaseId, ref: ObjectRef, generateName?: string): Promise<Hook[]> {
     const others = this.index
@@ -131,6 +142,7 @@ export class Records {
     const opened = { labels: record.metadata.labels ?? {}, bytes };
     try {
       const contents = await this.#tasks.readContents(encoded);
+      if (record.metadata.uid) this.#charts.set(record.metadata.uid, contents.chart);
       const target = contents.target || (record.metadata.namespace ?? '');
       return { ...opened, contents: { ...contents, target } };
     } catch (error) {

@@ -1,6 +1,7 @@
 import { groupKind, type ObjectRef } from '../helm/object.js';
 import { ownerKey, type Owner } from '../helm/ownership.js';
 import { recordKind, recordName, UNLOCK_ANNOTATION, type ReleaseId } from '../helm/record.js';
+import { REPLACE_WITH, type ChartReplaced } from '../validators/chart-replaced.js';
 
 /** A command line that can be pasted: whatever a name holds, the shell reads it as one word. */
 export function command(...words: string[]): string {
@@ -9,9 +10,17 @@ export function command(...words: string[]): string {
     .join(' ');
 }
 
-export function unlockCommand({ driver, namespace, name }: ReleaseId, revision: number): string {
+function annotateRecord({ driver, namespace, name }: ReleaseId, revision: number, ...rest: string[]): string {
   const record = [recordKind(driver).toLowerCase(), recordName(name, revision)];
-  return command('kubectl', 'annotate', ...record, '-n', namespace, `${UNLOCK_ANNOTATION}=true`);
+  return command('kubectl', 'annotate', ...record, '-n', namespace, ...rest);
+}
+
+export function unlockCommand(id: ReleaseId, revision: number): string {
+  return annotateRecord(id, revision, `${UNLOCK_ANNOTATION}=true`);
+}
+
+export function replaceCommand({ release, head, to }: ChartReplaced): string {
+  return annotateRecord(release, head, '--overwrite', `${REPLACE_WITH}=${to}`);
 }
 
 export function helmCommand({ driver, namespace, name }: ReleaseId, verb: string, ...rest: string[]): string {

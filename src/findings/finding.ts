@@ -4,6 +4,7 @@ import type { ReleaseId } from '../helm/record.js';
 import type { LockFinding } from '../lock/decision.js';
 import type { Blocker } from '../lock/state.js';
 import type { Mode } from '../policy/policy.js';
+import type { ChartReplaced } from '../validators/chart-replaced.js';
 import type { InvalidPolicy } from '../validators/namespace-policy.js';
 import type { ObjectKept } from '../validators/object-removal.js';
 
@@ -20,6 +21,7 @@ export interface Leftover {
 /** Something that a rule noticed. Rules do not know what the namespace's mode will make of it. */
 export type Finding =
   | LockFinding
+  | ChartReplaced
   | ObjectKept
   | InvalidPolicy
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
@@ -56,6 +58,7 @@ const REFUSING = new Set([
   'ReleaseBusy',
   'OperationSuperseded',
   'OwnershipConflict',
+  'ChartReplaced',
   'ObjectKept',
   'InvalidPolicy',
 ]);

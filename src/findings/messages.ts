@@ -9,6 +9,7 @@ import {
   command,
   helmCommand,
   kubectlCommand,
+  replaceCommand,
   unlockCommand,
 } from './commands.js';
 import type { Finding } from './finding.js';
@@ -47,6 +48,11 @@ const WRITERS: Writers = {
       ['CHART'],
       conflicts.map((c) => c.owner),
     )}`,
+  ],
+  ChartReplaced: (finding) => [
+    `upgrade of ${ownerKey(finding.release)} refused: it would replace the chart ${finding.from} with ${finding.to}, and delete ${finding.deleted.length} object(s).`,
+    ...finding.deleted.map((object) => `  ${describeObject(object)}`),
+    `If this is another application, give it another release name. To replace this one, confirm and run Helm again: ${replaceCommand(finding)}`,
   ],
   ObjectKept: ({ object, deleter, owner }) => [
     owner

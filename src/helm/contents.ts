@@ -24,6 +24,8 @@ export interface Hook extends ObjectRef {
 export interface Contents {
   /** The namespace in the objects' ownership annotation. Flux may keep the record in another. */
   target: string;
+  /** The chart's name. */
+  chart: string;
   status: string;
   stamps: Stamps;
   objects: Listed[];
@@ -88,6 +90,10 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
   // The copy lets go of the payload, which V8 would otherwise keep alive behind each sliced name.
   return structuredClone({
     target: textOf(payload.namespace),
+    chart:
+      isMapping(payload.chart) && isMapping(payload.chart.metadata)
+        ? textOf(payload.chart.metadata.name)
+        : '',
     status,
     stamps,
     objects: listObjects(objects),
@@ -126,7 +132,7 @@ export function findListed<T extends ObjectRef>(
   return index.get(keyOf(live, live.namespace)) as T | undefined;
 }
 
-export function lists(contents: Contents | undefined, live: ObjectRef): boolean {
+export function lists(contents: Pick<Contents, 'objects' | 'target'> | undefined, live: ObjectRef): boolean {
   return contents !== undefined && findListed(contents.objects, contents.target, live) !== undefined;
 }
 

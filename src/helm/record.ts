@@ -33,6 +33,11 @@ export interface HistoryView {
   deployed: Revision | undefined;
 }
 
+/** The revision that an upgrade prunes from, unless that is a first install that has failed. */
+export function installedRevision({ head, deployed }: HistoryView): Revision | undefined {
+  return deployed ?? (head && head.revision > 1 && head.status !== 'uninstalled' ? head : undefined);
+}
+
 const OPEN_STATUSES = new Map<string | undefined, Operation>([
   ['pending-install', 'install'],
   ['pending-upgrade', 'upgrade'],

@@ -23,6 +23,7 @@ function findingsAbout(name: string): {
     ReleaseBusy: { release, refused: 'rollback', blocker, life: name },
     OperationSuperseded: { release, refused: 'upgrade', revision: 1, blocker },
     OwnershipConflict: { claimant: WEB, conflicts: [{ object, owner: release }] },
+    ChartReplaced: { release, head: 2, from: name, to: name, deleted: [object] },
     ObjectKept: { object, deleter: release, answer: 'gone' },
     InvalidPolicy: { namespace: name, problems: [name] },
     GuardUnavailable: { cause: name, refuse: true },
@@ -65,7 +66,7 @@ describe('messages', () => {
     const commands = messagesAbout('a;b').flatMap(([, lines]) =>
       lines.flatMap((line) => /: ((?:kubectl|helm|helm-guard) .*a;b.*)/.exec(line)?.[1] ?? []),
     );
-    expect(commands).toHaveLength(10);
+    expect(commands).toHaveLength(11);
     for (const line of commands) expect(line.replace(/'[^']*'/g, '')).not.toContain(';');
   });
 
