@@ -283,6 +283,46 @@ webhooks:
         expression: >-
           has(object.metadata) && (!has(object.metadata.ownerReferences)
           || !object.metadata.ownerReferences.exists(r, has(r.controller) && r.controller))
+  # Lets a rollback pass over an object that has moved, and gives an adopted one to the manager that applies it.
+  - name: handover.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-handover }
+    rules:
+      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE] }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
+    objectSelector:
+      matchLabels: { app.kubernetes.io/managed-by: Helm }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: has-changed-hands
+        expression: >-
+          has(oldObject.metadata.annotations) && has(object.metadata.annotations)
+          && ('helm-guard.io/adopted-by' in oldObject.metadata.annotations
+          || ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'].exists(k, k in oldObject.metadata.annotations
+          && k in object.metadata.annotations && object.metadata.annotations[k] != oldObject.metadata.annotations[k]))
   - name: scope.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -357,7 +397,7 @@ spec:
       expression: >-
         variables.resource in ['/secrets', '/configmaps'] && request.name.startsWith('sh.helm.release.v1.')
         && 'owner' in variables.oldlabels && variables.oldlabels.owner == 'helm'
-        && variables.labels.status in ['failed', 'superseded']
+        && variables.labels.status in ['failed', 'superseded', variables.oldlabels.status]
     - name: bundles
       expression: >-
         request.resource.group == 'admissionregistration.k8s.io' && request.name == 'helm-guard'

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Conflict, Finding } from '../findings/finding.js';
 import { lists, type Contents, type Listed } from '../helm/contents.js';
-import type { Metadata } from '../helm/object.js';
+import { createdBy, type Metadata } from '../helm/object.js';
 import { isAdoptedBy, isOwnedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
 import { accessOf } from '../cluster/access.js';
@@ -10,8 +10,9 @@ import type { Kind } from '../kube/discovery.js';
 import { CONCURRENCY, isLive, type Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import { markPatch } from '../mutators/adopt.js';
-import { fieldManagersPatch } from '../mutators/field-managers.js';
-import type { UserInfo } from '../lock/caller.js';
+import { applierOf, fieldManagersPatch, freeOwnershipPatch } from '../mutators/field-managers.js';
+import type { Patch } from '../mutators/metadata-patch.js';
+import { cancelledInstallSince } from '../lock/state.js';
 import { findChartReplaced } from '../cluster/chart-change.js';
 import { REPLACE_WITH } from '../validators/chart-replaced.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
@@ -28,6 +29,8 @@ export interface Inspection {
   unreadable?: string;
   /** Some objects existed before the release. */
   adopting?: true;
+  /** Since when the objects that a first install finds are those of a cancelled one. */
+  ownSince?: number;
   /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
   prepare?: () => Promise<unknown>;
 }
@@ -53,59 +56,88 @@ export async function conflictOver(
   return sameOwner(adoption?.release, claimant) ? undefined : { object: ref, owner };
 }
 
-async function leftovers(live: Live & { entry: Listed }, { objects }: Cluster): Promise<Finding[]> {
+type Found = Live & { entry: Listed };
+
+function isIncoming({ object: { metadata } }: Live, claimant: Owner): boolean {
+  return !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
+}
+
+async function leftovers(live: Found, { objects }: Cluster): Promise<Finding[]> {
   const whole = live.entry.keys && (await objects.read(live.resource, live.ref, true));
   const keys = whole ? leftoverKeys(live.entry, whole) : [];
   return keys.length ? [{ code: 'LeftoverKeys', object: live.ref, keys }] : [];
 }
 
-async function inspectObjects(
+/** Whatever a first install finds existed before the release, unless a cancelled install of it made that. */
+async function findForeign(
   id: ReleaseId,
   { revision, status }: Revision,
+  existing: Found[],
+  claimant: Owner,
+  { leases }: Context,
+): Promise<{ foreign: Found[]; ownSince?: number }> {
+  const first = revision === 1 && status === 'pending-install' && existing.length > 0;
+  const ownSince = first ? cancelledInstallSince((await leases.read(id)).lock) : undefined;
+  const predates = ({ entry, object }: Found): boolean =>
+    first && !entry.kept && !(createdBy(object.metadata) >= (ownSince ?? Infinity));
+  return { foreign: existing.filter((live) => isIncoming(live, claimant) || predates(live)), ownSince };
+}
+
+async function inspectObjects(
+  id: ReleaseId,
+  record: Revision,
   contents: Contents,
-  user: UserInfo,
+  review: Review,
   cluster: Context,
   signal: AbortSignal,
 ): Promise<Inspection> {
+  const { records, objects, policies } = cluster;
   const claimant = { namespace: contents.target, name: id.name };
-  const access = accessOf(cluster.kube, user);
-  const owners = new Owners(cluster.records);
+  const access = accessOf(cluster.kube, review.user);
+  const owners = new Owners(records);
   const limit = pLimit(CONCURRENCY);
 
-  const existing = (await cluster.objects.lookup(contents.objects, contents.target, { signal })).filter(
-    isLive,
-  );
-  const isIncoming = ({ object: { metadata } }: Live): boolean =>
-    !isOwnedBy(metadata, claimant) || isAdoptedBy(metadata, claimant);
-  // Whatever a first install finds existed before the release, even if it already bears the release's name.
-  const first = revision === 1 && status === 'pending-install';
-  const foreign = existing.filter((live) => isIncoming(live) || (first && !live.entry.kept));
+  const existing = (await objects.lookup(contents.objects, contents.target, { signal })).filter(isLive);
+  const { foreign, ownSince } = await findForeign(id, record, existing, claimant, cluster);
   // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
   const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
-  const taken = foreign.filter((_, index) => readable[index]);
+  const visible = foreign.filter((_, index) => readable[index]);
+  const found = await limit.map(visible, (live) => conflictOver(live, claimant, owners, cluster));
+  const conflicts = found.filter((conflict) => conflict !== undefined);
+  // The mutating webhook lets a rollback pass over the objects that have moved to another release.
+  if (conflicts.length && !(record.status === 'pending-rollback' && policies.settings.adoption))
+    return { findings: [{ code: 'OwnershipConflict', claimant, conflicts }] };
 
-  const conflicts = (await limit.map(taken, (live) => conflictOver(live, claimant, owners, cluster))).filter(
-    (c) => !!c,
-  );
-  const { records } = cluster;
+  const [moved, taken] = [
+    visible.filter((_, index) => found[index]),
+    visible.filter((_, index) => !found[index]),
+  ];
   const deployed = taken.length ? await records.contents(id, records.index.lastDeployed(id)) : undefined;
   const fresh = taken.filter(
     ({ ref, object }) => !lists(deployed, ref) && !object.metadata.deletionTimestamp,
   );
-  const findings: Finding[] = conflicts.length
-    ? [{ code: 'OwnershipConflict', claimant, conflicts }]
-    : (await limit.map(fresh.filter(isIncoming), (live) => leftovers(live, cluster))).flat();
+  const incoming = fresh.filter((live) => isIncoming(live, claimant));
+  const findings = (await limit.map(incoming, (live) => leftovers(live, cluster))).flat();
 
-  const prepare = async (live: Live): Promise<void> => {
-    cluster.deadline().throwIfAborted();
-    if (!(await access('patch', live.resource, live.ref))) return;
-    await cluster.objects.amend(live, (metadata) =>
-      isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant)
-        ? fieldManagersPatch(live.ref.apiVersion, metadata)
-        : markPatch(metadata, claimant),
-    );
+  const manager = applierOf(review.object.metadata);
+  const patchFor = (live: Found, metadata: Metadata): Patch => {
+    if (moved.includes(live)) return freeOwnershipPatch(metadata);
+    const adopted = isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant);
+    return adopted
+      ? fieldManagersPatch(live.ref.apiVersion, metadata, manager)
+      : markPatch(metadata, claimant);
   };
-  return { findings, adopting: taken.length > 0 || undefined, prepare: () => limit.map(fresh, prepare) };
+  const prepare = async (live: Found): Promise<void> => {
+    cluster.deadline().throwIfAborted();
+    if (await access('patch', live.resource, live.ref))
+      await objects.amend(live, (metadata) => patchFor(live, metadata));
+  };
+  return {
+    findings,
+    ownSince,
+    adopting: taken.length > 0 || undefined,
+    prepare: () => limit.map([...fresh, ...moved], prepare),
+  };
 }
 
 async function inspectChart(
@@ -140,7 +172,7 @@ export async function inspectManifest(
     if (!contents || restored) return read;
     const [replaced, inspection] = await Promise.all([
       inspectChart(id, record, contents, review, context),
-      inspectObjects(id, record, contents, review.user, context, stop.signal),
+      inspectObjects(id, record, contents, review, context, stop.signal),
     ]);
     return { ...read, ...inspection, findings: [...(replaced ? [replaced] : []), ...inspection.findings] };
   };

@@ -1,12 +1,15 @@
 import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
+import { findStakes } from '../cluster/stakes.js';
 import { findHook } from '../helm/contents.js';
 import { ADOPTED_BY, ownerOf, sameOwner } from '../helm/ownership.js';
 import { hasEndedRun } from '../liveness/evidence.js';
+import { hasFailed } from '../liveness/readiness.js';
 import { callerOf } from '../lock/caller.js';
 import { afterRefusal, hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { keyOfRequest, noteRefused } from '../lock/refused-once.js';
 import { roleOf } from '../lock/roles.js';
 import { change, holderOf, isActive, isHolder, runsOf } from '../lock/state.js';
+import { cascades } from '../validators/object-removal.js';
 import { judgeObjectRequest, type ObjectDecision } from '../validators/object-request.js';
 import type { Context } from './context.js';
 import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
@@ -22,6 +25,7 @@ function searchFor(review: Review, callerId: string, { records }: Context): Sear
     ref: review.ref,
     metadata: review.object.metadata,
     fromHelm: isFromHelm(review),
+    failed: hasFailed(review.object),
   };
   return { review, request, callerId, records };
 }
@@ -133,9 +137,15 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
     const [run, ...others] = runsOf(lock, callerId);
     return run && isHolder(run) && !others.length && (run.operation === 'uninstall' || locks.length === 1);
   });
-  const senders =
-    usual && !metadata.annotations?.[ADOPTED_BY] ? [] : await findSenders(locks, 'live', search);
-  const decision = judgeObjectRequest(search.request, senders);
+  const plain = usual && !metadata.annotations?.[ADOPTED_BY] && !cascades(review.ref);
+  const senders = plain ? [] : await findSenders(locks, 'live', search);
+  const stakes = await findStakes(
+    review.ref,
+    metadata,
+    senders.map(({ release }) => release),
+    context,
+  );
+  const decision = judgeObjectRequest(search.request, senders, stakes);
   if (decision.outcome === 'refuse') {
     const shared = await isSharedHook(decision.senders[0].id, search.request, context.records);
     return shared ? CLEAN : refuse(decision, search, context);

@@ -1,3 +1,4 @@
+import { unlistKept } from '../cluster/unlist.js';
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
 import type { KubeObject } from '../helm/object.js';
@@ -6,7 +7,7 @@ import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
 import type { RecordWrite } from '../lock/events.js';
-import { holderOf } from '../lock/state.js';
+import { holderOf, type Lock } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
 import { failureOf } from './answer.js';
 import { commitWrite, type Committed } from './commit.js';
@@ -65,9 +66,9 @@ async function reviewCreate(subject: Subject): Promise<Finding[]> {
     inspectManifest(id, record, review, context),
     containersOf(subject),
   ]);
-  const { contents, adopting } = inspection;
+  const { contents, adopting, ownSince } = inspection;
   const stamps = contents?.stamps ?? peekStamps(encodedIn(id.driver, review.object));
-  const details = { target: contents?.target, containers, adopting };
+  const details = { target: contents?.target, containers, adopting, ownSince };
   const enforce = policy.mode === 'enforce';
   const dryRun = review.dryRun || (enforce && inspection.findings.some(refuses));
   const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
@@ -105,6 +106,21 @@ async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['
   return { target: opened?.contents?.target, containers };
 }
 
+/** An atomic rollback reads the history as soon as the upgrade's failure is stored, so this cannot wait. */
+async function prepareRollback(
+  { review, id, policy, context }: Subject,
+  old: Revision,
+  lock: Lock | undefined,
+): Promise<Finding[]> {
+  const run = lock?.runs.find(({ state, released }) => state === 'cleaning' && released === old.uid);
+  if (run?.operation !== 'upgrade' || policy.mode !== 'enforce' || review.dryRun) return [];
+  try {
+    return await unlistKept(id, run, (await context.records.decode(id, review.object)).contents, context);
+  } catch (error) {
+    return [failureOf(error, false, context)];
+  }
+}
+
 async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
   const { review, id, record, context } = subject;
   const old = readRecord(id.driver, before.metadata)?.revision;
@@ -118,8 +134,9 @@ async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Findi
     old: { ...old, stamps: stored.stamps ?? stamps },
     details: await detailsOf(subject, old),
   };
-  const { finding } = (await commit(subject, { verb: 'update', ...update })).decision;
-  return [...(finding ? [finding] : []), ...unreadable(subject, fresh.cause)];
+  const { decision } = await commit(subject, { verb: 'update', ...update });
+  const findings = decision.finding ? [decision.finding] : await prepareRollback(subject, old, decision.lock);
+  return [...findings, ...unreadable(subject, fresh.cause)];
 }
 
 /** A write to one of Helm's records. */
@@ -136,6 +153,7 @@ export async function reviewRecord(
   if (review.operation === 'CREATE') return { mode, findings: await reviewCreate(subject) };
   // Helm reports only the refusal of its last write, and not even that for an install.
   if (review.old) return { mode, findings: await reviewUpdate(subject, review.old), swallowed: true };
-  const { finding } = (await commit(subject, { verb: 'delete' })).decision;
+  const stamps = peekStamps(encodedIn(id.driver, review.object));
+  const { finding } = (await commit(subject, { verb: 'delete', stamps })).decision;
   return { mode, findings: finding ? [finding] : [] };
 }

@@ -19,7 +19,7 @@ const MAX_WARNINGS = 30;
 export function linesIn(mode: Outcome['mode'], finding: Finding, now: number): string[] {
   const outcome = refuses(finding)
     ? 'the request went ahead'
-    : finding.code === 'ObjectAdopted' && 'nothing was done';
+    : (finding.code === 'ObjectAdopted' || finding.code === 'ObjectSkipped') && 'nothing was done';
   return linesOf(
     finding,
     now,

@@ -3,6 +3,7 @@ import { PROBE_LABEL } from '../policy/settings.js';
 import { reviewAdoption } from './adoption.js';
 import type { Reviewer } from './answer.js';
 import type { Context } from './context.js';
+import { reviewHandover } from './handover.js';
 import { reviewNamespace, scopeNamespace } from './namespace.js';
 import { reviewObject } from './object.js';
 import { reviewRecord } from './record.js';
@@ -26,6 +27,7 @@ const validate: Reviewer = (review, context) => {
 export const REVIEWERS: Record<string, Reviewer> = {
   validate,
   mutate: (review, context) => (review.operation === 'DELETE' ? CLEAN : reviewAdoption(review, context)),
+  'mutate-handover': reviewHandover,
   'validate-policy': reviewNamespace,
   'mutate-policy': scopeNamespace,
 };

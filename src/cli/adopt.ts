@@ -12,6 +12,7 @@ import { readInput, type Input, type InputOptions } from './support/manifest-inp
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
 import { giversOf, suggestFixes, needsAdoption, printObjects, toJson } from './support/report.js';
 import { checkObjects, type CheckedObject } from './support/check-objects.js';
+import { describeUnlisting, unlistMoved } from './support/unlist-moved.js';
 
 type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
 
@@ -102,6 +103,8 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
   const adopted =
     clear && !dryRun ? await withProgress('Adopting', patchAll(due, input, false)) : new Set<CheckedObject>();
   const planned = new Set(clear && dryRun ? due : []);
+  const moved = objects.filter((object) => clear && object.live && !object.unchecked).map(({ ref }) => ref);
+  const unlisted = await unlistMoved(moved, givers, input, dryRun);
   const fixesFor = suggestFixes(objects, input);
   const fix = [
     ...new Set(refused.flatMap((object) => fixesFor({ ...object, leftovers: [], conflicts: [] }))),
@@ -113,12 +116,13 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
       adopted: adopted.has(object),
       wouldAdopt: planned.has(object),
     }));
-    printJson({ release, objects: results, fix });
+    printJson({ release, objects: results, unlisted, fix });
   } else {
     printObjects(objects, undefined, (o) =>
       adopted.has(o) ? ['adopted', release] : [planned.has(o) ? 'would adopt' : o.status, o.owner],
     );
     print(summaryOf(clear, dryRun, adopted.size + planned.size, [...refused, ...failed()], release));
+    print(unlisted.map((unlisting) => describeUnlisting(unlisting, dryRun)));
     if (fix.length) print(['To mend:', ...fix.map((line) => `  ${line}`)]);
   }
   print(await unguardedWarnings([...adopted, ...planned], input), process.stderr);

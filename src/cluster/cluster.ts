@@ -60,7 +60,7 @@ export function openCluster(kube: Kube, { home, tasks, privileged, ...options }:
     records,
     policies,
     leases: new Leases(kube, home ?? '', listener.lock),
-    adopter: new Adopter(policies, discovery, objects),
+    adopter: new Adopter(policies, discovery, objects, records),
     liveness: new LivenessChecker(kube, records, objects, ({ caller }) =>
       privileged && caller ? accessOf(kube, caller.user) : FULL_ACCESS,
     ),

@@ -122,6 +122,23 @@ export class Objects {
     }
   }
 
+  /** Visits the objects of these kinds. A kind that cannot be listed does not hold up the rest; its error is returned. */
+  async visit(
+    kinds: Resource[],
+    namespace: string | undefined,
+    labelSelector: string,
+    visitor: (live: Live) => Promise<void>,
+  ): Promise<unknown[]> {
+    const walk = async (resource: Resource): Promise<void> => {
+      for await (const live of this.list(resource, namespace, labelSelector)) await visitor(live);
+    };
+    const limit = pLimit(8);
+    const results = await Promise.allSettled(
+      kinds.map((kind) => limit(walk, kind).catch(ignoring(403, 404, 405))),
+    );
+    return results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : []));
+  }
+
   /** Patches the object as it was judged. If it has changed, `decide` judges it again. */
   async amend(
     live: Live,

@@ -5,6 +5,7 @@ import type { Difference } from '../helm/differences.js';
 import { FIELD_MANAGER, type KubeObject, type ObjectRef, type StringMap } from '../helm/object.js';
 import { encodedIn, UnreadableRecord } from '../helm/payload.js';
 import {
+  operationOf,
   readRecord,
   RECORD_SELECTOR,
   recordName,
@@ -159,11 +160,34 @@ export class Records {
   async setStatus(id: ReleaseId, judged: Revision, status: string, description?: string): Promise<boolean> {
     const record = await this.whole(id, judged.revision);
     if (record?.metadata.resourceVersion !== judged.resourceVersion) return false;
-    const body = await this.#tasks.withStatus(id.driver, record, status, description);
-    const call = { body, query: { fieldManager: FIELD_MANAGER }, accept: METADATA };
-    return Boolean(
-      await this.#kube.call('PUT', this.#path(id, judged.revision), call).catch(ignoring(404, 409)),
+    return this.#put(
+      id,
+      judged.revision,
+      await this.#tasks.withStatus(id.driver, record, status, description),
     );
+  }
+
+  /** Comments objects out of the manifests of a release's closed revisions. Gives the revisions that it changed. */
+  async unlist(id: ReleaseId, refs: ObjectRef[], note: string, dryRun = false): Promise<number[]> {
+    const numbers = [...(this.index.get(id)?.revisions.keys() ?? [])].toSorted((a, b) => a - b);
+    const changed = await pLimit(4).map(numbers, async (number) => {
+      const record = await this.whole(id, number);
+      // A running Helm would write its own copy of an open record back.
+      if (!record || operationOf(record.metadata.labels?.status)) return [];
+      const edited = await this.#tasks.withoutObjects(id.driver, record, refs, note);
+      return edited && (await this.#put(id, number, edited, dryRun)) ? [number] : [];
+    });
+    return changed.flat();
+  }
+
+  /** Gives false if the record has changed since it was read. */
+  async #put(id: ReleaseId, revision: number, body: KubeObject, dryRun = false): Promise<boolean> {
+    const call = {
+      body,
+      query: { fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined },
+      accept: METADATA,
+    };
+    return Boolean(await this.#kube.call('PUT', this.#path(id, revision), call).catch(ignoring(404, 409)));
   }
 
   /** Asks the webhook to release the lock of a record that we must not rewrite. */

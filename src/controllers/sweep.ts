@@ -47,11 +47,12 @@ export class Sweep {
     for (const { name } of this.#cluster.policies.namespaces.values()) this.enqueue(name);
   }
 
-  /** A release that has been uninstalled or upgraded may have left orphans. */
+  /** A release that has been uninstalled or upgraded may have left orphans, or hooks that a rule names. */
   enqueueRelease(id: ReleaseId): void {
     const status = this.#cluster.records.cachedHead(id)?.status ?? 'uninstalled';
-    const orphans = this.#cluster.policies.cached(id.namespace).adopt === 'orphaned';
-    if (orphans && (status === 'uninstalled' || status === 'deployed')) this.enqueue(id.namespace, 1000);
+    const { adopt, rules } = this.#cluster.policies.cached(id.namespace);
+    if ((adopt === 'orphaned' || rules.length) && (status === 'uninstalled' || status === 'deployed'))
+      this.enqueue(id.namespace, 1000);
   }
 
   stop(): void {

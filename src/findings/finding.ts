@@ -25,6 +25,8 @@ export type Finding =
   | ObjectKept
   | InvalidPolicy
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
+  | ({ code: 'ObjectSkipped'; release: Owner } & Conflict)
+  | { code: 'ObjectsUnlisted'; release: ReleaseId; objects: ObjectRef[]; revisions: number[] }
   | { code: 'InternalError'; refuse: boolean }
   | { code: 'GuardUnavailable'; cause: string; refuse: boolean }
   | { code: 'UnreadableRecord'; release: ReleaseId; revision: number; cause: string }

@@ -12,6 +12,7 @@ import {
   replaceCommand,
   unlockCommand,
 } from './commands.js';
+import type { ObjectKept } from '../validators/object-removal.js';
 import type { Finding } from './finding.js';
 
 // No message may quote Helm's own error texts: Sveltos uninstalls a release when it sees some of them.
@@ -22,6 +23,20 @@ type Writers = {
 
 export function describeBlocker({ operation, revision, who, since }: Blocker, now: number): string {
   return `${operation} of revision ${revision} by ${who}, started ${formatDuration(now - since)} ago`;
+}
+
+function whyKept(finding: ObjectKept): string {
+  const deleter = ownerKey(finding.deleter);
+  switch (finding.reason) {
+    case 'owned':
+      return `it belongs to release ${ownerKey(finding.owner)}, not to ${deleter}`;
+    case 'adopted':
+      return `it existed before release ${deleter}, which never deployed with it`;
+    case 'depended-on':
+      return `deleting it would delete records or objects of release ${finding.dependents.map(ownerKey).toSorted().join(', ')}`;
+    case 'hook':
+      return `it is now a hook of release ${deleter}, which has just made it`;
+  }
 }
 
 const ONCE =
@@ -54,14 +69,18 @@ const WRITERS: Writers = {
     ...finding.deleted.map((object) => `  ${describeObject(object)}`),
     `If this is another application, give it another release name. To replace this one, confirm and run Helm again: ${replaceCommand(finding)}`,
   ],
-  ObjectKept: ({ object, deleter, owner }) => [
-    owner
-      ? `${describeObject(object)} was kept: it belongs to release ${ownerKey(owner)}, not to ${ownerKey(deleter)}.`
-      : `${describeObject(object)} was kept: it existed before release ${ownerKey(deleter)}, which never deployed with it.`,
-    owner
-      ? `See: ${kubectlCommand('describe', object)}`
-      : `If you do want it gone: ${kubectlCommand('delete', object)}`,
+  ObjectKept: (finding) => [
+    `${describeObject(finding.object)} was kept: ${whyKept(finding)}.`,
+    finding.reason === 'owned'
+      ? `See: ${kubectlCommand('describe', finding.object)}`
+      : `If you do want it gone: ${kubectlCommand('delete', finding.object)}`,
     ONCE,
+  ],
+  ObjectSkipped: ({ object, owner, release }) => [
+    `the rollback of ${ownerKey(release)} left ${describeObject(object)} as it is: it belongs to release ${ownerKey(owner)}.`,
+  ],
+  ObjectsUnlisted: ({ release, objects, revisions }) => [
+    `revision(s) ${revisions.join(', ')} of ${ownerKey(release)} no longer list ${objects.map(describeObject).join(', ')}, which had to be kept. A rollback leaves them as they are.`,
   ],
   InvalidPolicy: ({ namespace, problems }) => [
     `policy of namespace ${namespace} refused: ${problems.join('. ')}.`,

@@ -18,6 +18,8 @@ export interface Hook extends ObjectRef {
   generateName?: string;
   /** The run that wrote the record has reached this hook. */
   started: boolean;
+  /** Its policy has Helm delete it when it has succeeded. */
+  deletedAfterRun: boolean;
 }
 
 /** What decisions need of a payload. It holds names only, so it is safe to keep. */
@@ -26,6 +28,8 @@ export interface Contents {
   target: string;
   /** The chart's name. */
   chart: string;
+  /** `ssa` or `csa`. Helm 3 leaves it empty. */
+  applyMethod: string;
   status: string;
   stamps: Stamps;
   objects: Listed[];
@@ -67,6 +71,7 @@ function listObjects(objects: ManifestObject[]): Listed[] {
 function readHook(hook: Record<string, unknown>, attempt: string): { hooks: Hook[]; skipped?: Error } {
   const { objects, skipped } = parseAcceptedManifest(textOf(hook.manifest));
   const events = Array.isArray(hook.events) ? hook.events.map(textOf) : [];
+  const policies: unknown[] = Array.isArray(hook.delete_policies) ? hook.delete_policies : [];
   // A rollback copies its hooks' last runs from an older revision. Both stamps come from Helm's own clock.
   const startedAt = isMapping(hook.last_run) ? textOf(hook.last_run.started_at) : '';
   const started = Date.parse(startedAt) >= Date.parse(attempt);
@@ -75,6 +80,7 @@ function readHook(hook: Record<string, unknown>, attempt: string): { hooks: Hook
     generateName: object.metadata.generateName,
     events,
     started,
+    deletedAfterRun: policies.includes('hook-succeeded'),
   }));
   return { hooks, skipped };
 }
@@ -94,6 +100,7 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
       isMapping(payload.chart) && isMapping(payload.chart.metadata)
         ? textOf(payload.chart.metadata.name)
         : '',
+    applyMethod: textOf(payload.apply_method),
     status,
     stamps,
     objects: listObjects(objects),

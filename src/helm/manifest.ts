@@ -29,10 +29,12 @@ const anyTag = (['scalar', 'sequence', 'mapping'] as const).map(
 );
 const SCHEMA = yaml.CORE_SCHEMA.extend({ implicit: [mergeKey], explicit: anyTag });
 
+const SEPARATOR = /(?<=^|\n)---/;
+
 /** Helm cuts at every line that starts with `---` before it parses anything. */
 function* documents(text: string): Generator<Place & { text: string }> {
   let [document, line] = [0, 1];
-  for (const part of text.split(/(?<=^|\n)---/)) {
+  for (const part of text.split(SEPARATOR)) {
     if (/^[ \t]*[^#\s]/m.test(part)) yield { text: part, document: ++document, line };
     for (let at = part.indexOf('\n'); at >= 0; at = part.indexOf('\n', at + 1)) line++;
   }
@@ -128,4 +130,20 @@ export function parseAcceptedManifest(text: string): { objects: ManifestObject[]
     }
   }
   return { objects, skipped };
+}
+
+/** Turns each document whose objects are all unwanted into a comment, so that nothing of it is lost. */
+export function commentOut(
+  text: string,
+  unwanted: (object: ManifestObject) => boolean,
+  note: string,
+): string {
+  const parts = text.split(SEPARATOR).map((part) => {
+    const { objects, skipped } = parseAcceptedManifest(part);
+    if (skipped || !objects.length || !objects.every(unwanted)) return part;
+    // YAML has more line breaks than the line feed, and each would end a comment.
+    const commented = part.replace(/^\s*\n/, '').replace(/(^|[\n\r\u0085\u2028\u2029])(?=[^\n\r])/g, '$1# ');
+    return `\n# helm-guard commented this out, because ${note}.\n${commented}`;
+  });
+  return parts.join('---');
 }

@@ -36,6 +36,7 @@ export const RECOVERED = 'Recovered by helm-guard:';
 export interface Payload {
   namespace?: unknown;
   info: Record<string, unknown>;
+  apply_method?: unknown;
   chart?: unknown;
   config?: unknown;
   manifest?: unknown;

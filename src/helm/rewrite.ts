@@ -1,6 +1,8 @@
 import { applyEdits, modify } from 'jsonc-parser';
-import type { KubeObject } from './object.js';
-import { deflate, encodedIn, inflate, parsePayload } from './payload.js';
+import { lists, toListed } from './contents.js';
+import { commentOut, type ManifestObject } from './manifest.js';
+import type { KubeObject, ObjectRef } from './object.js';
+import { deflate, encodedIn, inflate, parsePayload, textOf } from './payload.js';
 import { UNLOCK_ANNOTATION, type Driver } from './record.js';
 
 /**
@@ -24,4 +26,24 @@ export function withStatus(
     metadata: { ...record.metadata, annotations, labels: { ...record.metadata.labels, status } },
     data: { ...record.data, release: deflate(driver, json) },
   };
+}
+
+/** The record with these objects commented out of its manifest, and nothing else changed. Nothing if none was. */
+export function withoutObjects(
+  driver: Driver,
+  record: KubeObject,
+  refs: ObjectRef[],
+  note: string,
+): KubeObject | undefined {
+  const json = inflate(encodedIn(driver, record));
+  const payload = parsePayload(json);
+  const target = textOf(payload.namespace) || (record.metadata.namespace ?? '');
+  const unwanted = (object: ManifestObject): boolean => {
+    const listing = { objects: [toListed(object)], target };
+    return refs.some((ref) => ref.name === object.metadata.name && lists(listing, ref));
+  };
+  const manifest = commentOut(textOf(payload.manifest), unwanted, note);
+  if (manifest === payload.manifest) return undefined;
+  const release = deflate(driver, applyEdits(json, modify(json, ['manifest'], manifest, {})));
+  return { ...record, data: { ...record.data, release } };
 }

@@ -13,6 +13,8 @@ export interface ObjectRequest {
   metadata: Metadata;
   /** Its field manager is Helm's command line. A delete names none. */
   fromHelm: boolean;
+  /** It is a Job or Pod that has failed. */
+  failed: boolean;
 }
 
 /** What a run works from. A manifest is absent if its record is gone, replaced or unreadable. */

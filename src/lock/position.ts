@@ -2,11 +2,22 @@ import { operationOf } from '../helm/record.js';
 import { acquire, takenOver } from './begin.js';
 import { busy, refuseAsBusy, refuseAsStale, type Action, type Decision, type Step } from './decision.js';
 import { isStale } from './events.js';
-import { suspend } from './reconcile.js';
+import { suspend, unknownHolder } from './reconcile.js';
 import { keyOfWrite, noteRefused, timesRefused } from './refused-once.js';
-import { holderOf, isActive, isHolder, runsOf } from './state.js';
+import { cancelledInstallSince, holderOf, isActive, isHolder, remember, runsOf, type Lock } from './state.js';
+import { FENCE_TIME } from './timers.js';
 
 // The transitions for a stranger's write to an existing record.
+
+/** Once its record is deleted, only the lock can show that a release's objects come from an install that failed. */
+function rememberFailedInstall({ write, lock, history, now }: Step): Lock | undefined {
+  const { verb, status, stamps, old } = write;
+  // A first revision that is failed and has no `deleted` stamp has never been deployed.
+  const neverDeployed =
+    history.head?.revision === 1 && status === 'failed' && stamps.lastDeployed && !stamps.deleted;
+  if (verb !== 'delete' || !neverDeployed || cancelledInstallSince(lock)) return undefined;
+  return remember(lock, { ...unknownHolder(old, 'install'), state: 'suspended', until: now + FENCE_TIME });
+}
 
 /** Whoever may write a release's records may end its operation, by closing or deleting the open head. */
 export const takeOver: Action = (step) => {
@@ -14,7 +25,7 @@ export const takeOver: Action = (step) => {
   const holder = holderOf(lock);
   const closes = write.verb === 'delete' || !operationOf(write.status);
   if (holder?.state !== 'holding' || holder.revision !== write.revision || !closes)
-    return { outcome: 'allow' };
+    return { outcome: 'allow', lock: rememberFailedInstall(step) };
   if (!verdict) return { outcome: 'needs-verdict', holder };
   return {
     outcome: 'allow',

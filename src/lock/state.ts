@@ -60,6 +60,8 @@ export interface Run {
   progress?: { score: number; at: number };
   /** It deleted a failed hook after which Helm exits, so that hook is no longer there to show it. */
   hookFailed?: boolean;
+  /** For a first install that follows a cancelled one: objects created since this time are the release's own. */
+  ownSince?: number;
   /** Some of its objects carry the adoption mark. */
   adopting?: boolean;
   /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
@@ -121,4 +123,12 @@ export function remember(lock: Lock, run: Run): Lock {
 
 export function blockerOf({ operation, revision, caller, since }: Run): Blocker {
   return { operation, revision, who: describeCaller(caller), since };
+}
+
+/** When a first install began that never deployed, if no other operation has begun since. */
+export function cancelledInstallSince({ runs }: Lock): number | undefined {
+  const run = runs.findLast(
+    ({ state, operation, revision }) => state === 'suspended' && operation === 'install' && revision === 1,
+  );
+  return run && (run.ownSince ?? run.since);
 }

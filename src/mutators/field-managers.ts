@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import jsonPatch from 'fast-json-patch';
 import { FIELD_MANAGER, type FieldSet, type ManagedFieldsEntry, type Metadata } from '../helm/object.js';
 import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import type { Patch } from './metadata-patch.js';
+
+const HELM = 'helm';
 
 const OWNERSHIP_FIELDS: FieldSet = {
   'f:metadata': {
@@ -20,6 +23,26 @@ function podTemplateFields({ apiVersion, fieldsV1 }: ManagedFieldsEntry): FieldS
 }
 
 /**
+ * The field manager that the writer of a record most likely applies under. The API server names a record's
+ * manager after the client's user agent, which is `Helm` for the command line and else the program's own name.
+ */
+export function applierOf({ managedFields }: Metadata): string {
+  const manager = managedFields?.[0]?.manager ?? HELM;
+  return manager === 'Helm' || manager.startsWith('kubectl') ? HELM : manager;
+}
+
+/** The entry that adoption made up. The API server puts a time on every entry of a real apply. */
+export function isPlaceholder({ operation, subresource, time }: ManagedFieldsEntry): boolean {
+  return operation === 'Apply' && !subresource && !time;
+}
+
+/** What a program that embeds Helm has applied itself is left alone, so that it can still prune those fields. */
+function isClients(entry: ManagedFieldsEntry, manager: string): boolean {
+  const applied = entry.operation === 'Apply' && !entry.subresource && !isPlaceholder(entry);
+  return applied && entry.manager === manager && manager !== HELM;
+}
+
+/**
  * Field managers under which Helm 4's server-side apply neither conflicts nor prunes data. Helm gets the
  * former applier's pod template too: merging two templates can give an invalid one, such as a volume
  * with two sources. All other fields are left without a manager, and so stay.
@@ -27,31 +50,50 @@ function podTemplateFields({ apiVersion, fieldsV1 }: ManagedFieldsEntry): FieldS
 export function handFieldsToHelm(
   apiVersion: string,
   entries: ManagedFieldsEntry[] = [],
+  manager = HELM,
 ): ManagedFieldsEntry[] {
+  const status = entries.filter((entry) => entry.subresource === 'status');
+  const own = entries.find((entry) => isClients(entry, manager));
+  if (own) return [own, ...status];
   const templates = entries
     .filter((entry) => !entry.subresource)
     .flatMap((entry) => podTemplateFields(entry) ?? []);
   // The applier owns most of the template; `kubectl rollout restart` and the like own a field or two.
   const [applied] = templates.toSorted((a, b) => JSON.stringify(b).length - JSON.stringify(a).length);
   const fieldsV1 = { ...OWNERSHIP_FIELDS, ...applied };
-  return [
-    { manager: 'helm', operation: 'Apply', apiVersion, fieldsType: 'FieldsV1', fieldsV1 },
-    ...entries.filter((entry) => entry.subresource === 'status'),
-  ];
+  return [{ manager, operation: 'Apply', apiVersion, fieldsType: 'FieldsV1', fieldsV1 }, ...status];
 }
 
 /** Whether Helm 4 would neither conflict with this entry nor prune by it. Our own patches add one. */
-function isHarmless(entry: ManagedFieldsEntry): boolean {
+function isHarmless(entry: ManagedFieldsEntry, applier: string): boolean {
   const { manager, operation, subresource, fieldsV1 } = entry;
-  if (subresource === 'status' || manager === FIELD_MANAGER) return true;
+  if (subresource === 'status' || manager === FIELD_MANAGER || isClients(entry, applier)) return true;
   const { 'f:metadata': _metadata, ...owned } = fieldsV1 ?? {};
   return (
-    manager === 'helm' && operation === 'Apply' && isDeepStrictEqual(owned, podTemplateFields(entry) ?? {})
+    manager === applier && operation === 'Apply' && isDeepStrictEqual(owned, podTemplateFields(entry) ?? {})
   );
 }
 
-export function fieldManagersPatch(apiVersion: string, { managedFields }: Metadata): Patch {
+export function fieldManagersPatch(apiVersion: string, { managedFields }: Metadata, manager = HELM): Patch {
   // With no entries at all, the API server makes one up that owns everything.
-  if (managedFields?.length && managedFields.every(isHarmless)) return [];
-  return [{ op: 'add', path: '/metadata/managedFields', value: handFieldsToHelm(apiVersion, managedFields) }];
+  if (managedFields?.length && managedFields.every((entry) => isHarmless(entry, manager))) return [];
+  return [
+    {
+      op: 'add',
+      path: '/metadata/managedFields',
+      value: handFieldsToHelm(apiVersion, managedFields, manager),
+    },
+  ];
+}
+
+/** Whoever moved an object by hand manages its ownership annotations, and a rollback's apply would conflict there. */
+export function freeOwnershipPatch({ managedFields = [] }: Metadata): Patch {
+  return managedFields.flatMap(({ operation, fieldsV1 }, index) =>
+    [RELEASE_NAME, RELEASE_NAMESPACE]
+      .filter((key) => operation === 'Update' && fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${key}`])
+      .map((key) => ({
+        op: 'remove' as const,
+        path: `/metadata/managedFields/${index}/fieldsV1/f:metadata/f:annotations/f:${jsonPatch.escapePathComponent(key)}`,
+      })),
+  );
 }

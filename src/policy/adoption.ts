@@ -55,7 +55,16 @@ export interface Claim {
 
 /** The first matching rule decides; failing that, the instance label. */
 export function claimFor(ref: ObjectRef, metadata: Metadata, rules: Rule[]): Claim | undefined {
-  if (metadata.deletionTimestamp || isGenerated(ref) || otherManagerOf(metadata)) return undefined;
+  const { [HOOK_ANNOTATION]: hook, ...annotations } = metadata.annotations ?? {};
+  // Helm makes a hook, so that is no other manager. Only a rule adopts one, and only for the hook's own release.
+  const other = otherManagerOf({ ...metadata, annotations });
+  if (metadata.deletionTimestamp || isGenerated(ref) || other) return undefined;
+  const claim = claimByRule(ref, metadata, rules);
+  if (claim === 'given-up') return undefined;
+  return claim ?? (hook === undefined ? claimByLabel(ref, metadata) : undefined);
+}
+
+function claimByRule(ref: ObjectRef, metadata: Metadata, rules: Rule[]): Claim | 'given-up' | undefined {
   const owner = ownerOf(metadata);
   const precious = PRECIOUS.has(groupKind(ref));
   const rule = rules.find(
@@ -64,14 +73,15 @@ export function claimFor(ref: ObjectRef, metadata: Metadata, rules: Rule[]): Cla
       (!precious || namesKind(candidate, ref)) &&
       (!candidate.from || sameOwner(owner, candidate.from) || sameOwner(owner, candidate.release)),
   );
-  if (rule) {
-    const handover = rule.from !== undefined;
-    return !handover && wasGivenUpBy(metadata, rule.release)
-      ? undefined
-      : { release: rule.release, handover };
-  }
+  if (!rule) return undefined;
+  const handover = rule.from !== undefined;
+  return !handover && wasGivenUpBy(metadata, rule.release) ? 'given-up' : { release: rule.release, handover };
+}
+
+function claimByLabel(ref: ObjectRef, metadata: Metadata): Claim | undefined {
+  const owner = ownerOf(metadata);
   const name = metadata.labels?.['app.kubernetes.io/instance'];
-  if (precious || !ref.namespace || !isReleaseName(name)) return undefined;
+  if (PRECIOUS.has(groupKind(ref)) || !ref.namespace || !isReleaseName(name)) return undefined;
   const release = { namespace: ref.namespace, name };
   // An adopted object keeps its old instance label until the new release deploys, so the label is stale.
   const promisedElsewhere = metadata.annotations?.[ADOPTED_BY] && owner && !sameOwner(owner, release);

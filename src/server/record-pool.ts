@@ -33,6 +33,8 @@ export class RecordPool implements RecordTasks {
 
   readonly withStatus: RecordTasks['withStatus'] = (...args) => this.#run('withStatus', args);
 
+  readonly withoutObjects: RecordTasks['withoutObjects'] = (...args) => this.#run('withoutObjects', args);
+
   close(): Promise<void> {
     return this.#pool.destroy();
   }

@@ -1,26 +1,67 @@
-import { lists } from '../helm/contents.js';
-import type { ObjectRef } from '../helm/object.js';
+import { findHook, hookRunsIn, lists } from '../helm/contents.js';
+import { groupKind, type ObjectRef } from '../helm/object.js';
 import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
-import type { ObjectRequest, Sender } from '../lock/object-requests.js';
+import { hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { isHolder } from '../lock/state.js';
 
-export interface ObjectKept {
+/** Who else has a stake in an object that is being deleted. */
+export interface Stakes {
+  /** The release that the object names, if that is installed or was handed the object. */
+  owner?: Owner;
+  /** The installed releases that would lose records or objects with it. */
+  dependents: Owner[];
+}
+
+export const NO_STAKES: Stakes = { dependents: [] };
+
+type Reason =
+  | { reason: 'owned'; owner: Owner }
+  | { reason: 'adopted' }
+  | { reason: 'depended-on'; dependents: Owner[] }
+  | { reason: 'hook' };
+
+export type ObjectKept = Reason & {
   code: 'ObjectKept';
   object: ObjectRef;
   deleter: Owner;
-  owner?: Owner;
   /** A running Helm is told that the object is gone. When the sender is more likely a person, it is not. */
   answer: 'gone' | 'forbidden';
+};
+
+/** Whether deleting this object deletes others with it. */
+export function cascades(ref: ObjectRef): boolean {
+  return groupKind(ref) === 'Namespace' || groupKind(ref) === 'CustomResourceDefinition.apiextensions.k8s.io';
 }
 
-/** No run deletes another release's object, or one that its own release found in place and never deployed with. */
-export function judgeRemoval({ verb, ref, metadata }: ObjectRequest, sender: Sender): ObjectKept | undefined {
-  const { run, release, own, deployed } = sender;
-  if (verb !== 'delete' || !run.caller) return undefined;
+/** An object that has become a hook is made by that hook, and then pruned because the earlier manifest lists it. */
+function prunesOwnHook({ ref, metadata, failed }: ObjectRequest, { run, own, base }: Sender): boolean {
+  const hook = hookEventsOf(metadata) && lists(base, ref) ? findHook(own, ref) : undefined;
+  if (!hook?.started || failed || !hook.events.includes(`pre-${run.operation}`)) return false;
+  // Helm deletes such a hook on purpose, or makes it again after the pruning.
+  return !hook.deletedAfterRun && !hook.events.includes(`post-${run.operation}`);
+}
+
+/** An object that the release found in place and never deployed with. Its own hook may replace it all the same. */
+function isStillAdopted({ ref, metadata }: ObjectRequest, { run, release, own, deployed }: Sender): boolean {
+  const hook = findHook(own, ref);
+  if (!isAdoptedBy(metadata, release) || (hook && hookRunsIn(hook, run.operation))) return false;
+  return !lists(deployed, ref) && !(run.from === 'deployed' && lists(own, ref));
+}
+
+function reasonToKeep(request: ObjectRequest, sender: Sender, stakes: Stakes): Reason | undefined {
+  const { release } = sender;
+  if (isStillAdopted(request, sender)) return { reason: 'adopted' };
+  if (stakes.owner && !sameOwner(ownerOf(request.metadata), release))
+    return { reason: 'owned', owner: stakes.owner };
+  const dependents = stakes.dependents.filter((dependent) => !sameOwner(dependent, release));
+  if (dependents.length) return { reason: 'depended-on', dependents };
+  return prunesOwnHook(request, sender) ? { reason: 'hook' } : undefined;
+}
+
+/** No run deletes what is another release's, what another depends on, or what is not its own to delete yet. */
+export function judgeRemoval(request: ObjectRequest, sender: Sender, stakes: Stakes): ObjectKept | undefined {
+  const { run, release } = sender;
+  const reason = request.verb === 'delete' && run.caller ? reasonToKeep(request, sender, stakes) : undefined;
   const answer = isHolder(run) || run.state === 'cleaning' ? 'gone' : 'forbidden';
-  const kept = { code: 'ObjectKept', object: ref, deleter: release, answer } as const;
-  const deployedWith = lists(deployed, ref) || (run.from === 'deployed' && lists(own, ref));
-  if (isAdoptedBy(metadata, release) && !deployedWith) return kept;
-  const owner = ownerOf(metadata);
-  return owner && !sameOwner(owner, release) ? { ...kept, owner } : undefined;
+  return reason && { ...reason, code: 'ObjectKept', object: request.ref, deleter: release, answer };
 }

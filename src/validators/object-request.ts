@@ -2,7 +2,7 @@ import type { LockRefusal } from '../lock/decision.js';
 import { isLate, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { keyOfRequest, timesRefused } from '../lock/refused-once.js';
 import { judgeLateRequest } from './late-request.js';
-import { judgeRemoval, type ObjectKept } from './object-removal.js';
+import { judgeRemoval, NO_STAKES, type ObjectKept } from './object-removal.js';
 
 export type ObjectDecision =
   /** An operation that may be running explains the request. */
@@ -17,11 +17,16 @@ export type ObjectDecision =
     };
 
 /** Decides a request for an object from the runs that could have sent it, the likeliest first. */
-export function judgeObjectRequest(request: ObjectRequest, senders: Sender[]): ObjectDecision {
+export function judgeObjectRequest(
+  request: ObjectRequest,
+  senders: Sender[],
+  stakes = NO_STAKES,
+): ObjectDecision {
   const objections = senders.map((sender) => ({
     sender,
     finding:
-      (isLate(sender) ? judgeLateRequest(request, sender) : undefined) ?? judgeRemoval(request, sender),
+      (isLate(sender) ? judgeLateRequest(request, sender) : undefined) ??
+      judgeRemoval(request, sender, stakes),
   }));
   const explained = objections.find(({ sender, finding }) => !isLate(sender) && !finding);
   if (explained) return { outcome: 'explained', sender: explained.sender };

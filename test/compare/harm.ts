@@ -51,7 +51,9 @@ export function limitOf(
   const uninstalls = successor.status === 'uninstalling';
   if (write.target === 'record') {
     const ends = write.method === 'DELETE' || write.status === 'uninstalled';
-    const same = write.status === 'superseded' || (uninstalls && ends);
+    // A failing upgrade or rollback writes the revision before its own back as deployed.
+    const putsBack = !uninstalls && write.status === 'deployed' && write.revision! < successor.revision;
+    const same = write.status === 'superseded' || putsBack || (uninstalls && ends);
     return same ? 'sameRequest' : undefined;
   }
   if (write.target === 'hook') {

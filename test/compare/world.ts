@@ -27,6 +27,8 @@ function endOf({ result }: Run): string {
 /** One scenario's namespace in one cluster. Only one run moves at a time, which makes it deterministic. */
 export class World {
   readonly runs = new Map<string, Run>();
+  /** The run that last opened an operation on each release. */
+  readonly #latest = new Map<string, Run>();
   readonly #cluster: Cluster;
   readonly #space: Space;
   #state = EMPTY;
@@ -61,7 +63,9 @@ export class World {
     else await this.#unlock(run, step.action !== 'unlock');
     // A rollback or uninstall whose hook failed exits with its record open. The guard recovers that at a time of
     // its own choosing, so both worlds are unlocked before they are looked at.
-    if (run.result && !run.result.signal && run.open) await this.#unlock(run, false);
+    const { release } = run.command;
+    if (run.writes.slice(known).some((write) => write.opened)) this.#latest.set(release, run);
+    if (run.result && !run.result.signal && this.#latest.get(release) === run) await this.#unlock(run, false);
     const after = await readState(this.#space);
     this.#state = (await this.#removeStrays(after)) ? await readState(this.#space) : after;
     return { step, run, end: endOf(run), writes: run.writes.slice(known), before, after };

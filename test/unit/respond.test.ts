@@ -33,8 +33,8 @@ it.each<[string, Partial<Outcome>, boolean, number]>([
 it.each<[Finding, number, string]>([
   [refusal, 403, 'Forbidden'],
   [{ code: 'GuardUnavailable', cause: 'timeout', refuse: true }, 403, 'Forbidden'],
-  [{ code: 'ObjectKept', object, deleter: WEB, answer: 'gone' }, 404, 'NotFound'],
-  [{ code: 'ObjectKept', object, deleter: WEB, answer: 'forbidden' }, 403, 'Forbidden'],
+  [{ code: 'ObjectKept', object, deleter: WEB, answer: 'gone', reason: 'adopted' }, 404, 'NotFound'],
+  [{ code: 'ObjectKept', object, deleter: WEB, answer: 'forbidden', reason: 'adopted' }, 403, 'Forbidden'],
 ])('refuses $code with the status that Helm needs', (finding, code, reason) => {
   const message = expect.stringContaining(`[helm-guard:${finding.code}] `);
   expect(answer({ findings: [finding] }).status).toEqual({ code, reason, message });

@@ -29,6 +29,23 @@ webhooks:
       - { apiGroups: {{ toJson .Values.adopt.apiGroups }}, apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE], scope: Cluster }
     {{- include "helm-guard.adoptable" . | nindent 4 }}
   {{- end }}
+  # Lets a rollback pass over an object that has moved, and gives an adopted one to the manager that applies it.
+  - {{ include "helm-guard.webhook" (list . "handover" "mutate-handover" "Ignore") | indent 4 | trim }}
+    rules:
+      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE] }
+    namespaceSelector:
+      matchExpressions:
+        {{- include "helm-guard.guardedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchLabels: { app.kubernetes.io/managed-by: Helm }
+    matchConditions:
+      {{- include "helm-guard.notSystem" . | nindent 6 }}
+      - name: has-changed-hands
+        expression: >-
+          has(oldObject.metadata.annotations) && has(object.metadata.annotations)
+          && ('helm-guard.io/adopted-by' in oldObject.metadata.annotations
+          || ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'].exists(k, k in oldObject.metadata.annotations
+          && k in object.metadata.annotations && object.metadata.annotations[k] != oldObject.metadata.annotations[k]))
   {{- /*
   Adoption reaches only the kinds that the policy's author may patch. During an outage nobody could work
   that out, so an author who may not patch everything has to wait.

@@ -1,0 +1,49 @@
+import { describeObject, type ObjectRef } from '../../helm/object.js';
+import { ownerKey, type Owner } from '../../helm/ownership.js';
+import { lists } from '../../helm/contents.js';
+import { messageOf } from '../../kube/client.js';
+import { visibleOwners } from './context.js';
+import type { Input } from './manifest-input.js';
+
+/** What became of one former owner's stored manifests. */
+export interface Unlisting {
+  release: Owner;
+  objects: ObjectRef[];
+  revisions: number[];
+  error?: string;
+}
+
+/** Comments moved objects out of their former owners' stored manifests, so that Helm no longer waits for them. */
+export async function unlistMoved(
+  refs: ObjectRef[],
+  givers: Owner[],
+  { cluster, release }: Input,
+  dryRun: boolean,
+): Promise<Unlisting[]> {
+  const owners = visibleOwners(cluster, () => undefined);
+  const unlistings: Unlisting[] = [];
+  for (const giver of givers) {
+    const installed = ownerKey(giver) === ownerKey(release) ? 'gone' : await owners.locate(giver);
+    if (typeof installed === 'string') continue;
+    const objects = refs.filter((ref) => installed.manifests.some((contents) => lists(contents, ref)));
+    try {
+      const note = `it moved to release ${ownerKey(release)}`;
+      const revisions = await cluster.records.unlist(installed.id, refs, note, dryRun);
+      if (revisions.length) unlistings.push({ release: giver, objects, revisions });
+    } catch (error) {
+      unlistings.push({ release: giver, objects, revisions: [], error: messageOf(error) });
+    }
+  }
+  return unlistings;
+}
+
+export function describeUnlisting(
+  { release, objects, revisions, error }: Unlisting,
+  dryRun: boolean,
+): string {
+  const [name, moved] = [ownerKey(release), objects.map(describeObject).join(', ') || 'the moved objects'];
+  if (error)
+    return `The stored manifests of ${name} still list ${moved}, so its uninstall --wait will time out: ${error}`;
+  const verb = dryRun ? 'would be' : 'were';
+  return `In the stored manifests of ${name}, revision(s) ${revisions.join(', ')}, these ${verb} commented out: ${moved}.`;
+}
