@@ -397,7 +397,7 @@ spec:
       expression: >-
         variables.resource in ['/secrets', '/configmaps'] && request.name.startsWith('sh.helm.release.v1.')
         && 'owner' in variables.oldlabels && variables.oldlabels.owner == 'helm'
-        && variables.labels.status in ['failed', 'superseded', variables.oldlabels.status]
+        && (variables.labels.status in ['failed', 'superseded'] || variables.labels.status == variables.oldlabels.status)
     - name: bundles
       expression: >-
         request.resource.group == 'admissionregistration.k8s.io' && request.name == 'helm-guard'

@@ -198,11 +198,14 @@ describe.concurrent.each(MAJORS)('adoption on Helm %i', (major) => {
     );
     await adopted(space, moving, 'base-logging');
 
+    // The command takes the objects out of the stored manifest, and then Helm's own check stops the upgrade.
     expect(await space.upgrade('app-logging', { objects: moving })).toMatchObject(
-      refused('OwnershipConflict'),
+      way === 'rule' ? refused('OwnershipConflict') : exitsQuietly(1),
     );
     expect(await space.install('base-logging', { objects: moving })).toMatchObject(QUIET);
-    expect(await space.helm(['uninstall', 'app-logging'])).toMatchObject(warned('ObjectKept'));
+    expect(await space.helm(['uninstall', 'app-logging'])).toMatchObject(
+      way === 'rule' ? warned('ObjectKept') : QUIET,
+    );
     expect([await uids(space, moving), await space.marker('app-logging')]).toEqual([before, undefined]);
   });
 });

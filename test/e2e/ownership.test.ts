@@ -150,6 +150,32 @@ describe.concurrent.each(MAJORS)('a former owner on Helm %i', (major) => {
     expect(await space.install('web', { objects: [shared] })).toMatchObject(QUIET);
   });
 
+  it('deletes an object whose named owner was never installed', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { objects: [shared] }));
+    await ok(reassign(space, shared, 'nobody'));
+    expect(await space.helm(['uninstall', 'web', '--wait'])).toMatchObject(QUIET);
+    expect(await space.get(shared)).toBeUndefined();
+  });
+
+  it.each(['atomic', 'uninstall'])(
+    'owns what its cancelled install made, and removes that by %s, but not what that install found',
+    async (cleanup) => {
+      const space = await newSpace(major);
+      const found = configMap('found');
+      await space.create(found);
+      await ok(space.cli(['adopt', 'web', '-f', '-'], { input: JSON.stringify(found) }));
+      const values = { objects: [shared, found], hooks: ['post-install'] };
+      await (await Held.at(space, 'web', 'post-install', space.install('web', values))).abandon();
+      await space.remove(space.record('web', 1));
+
+      const flags = cleanup === 'atomic' ? [space.atomic, '--timeout=2s'] : [];
+      expect((await space.install('web', { objects: [shared, found, INVALID] }, { flags })).code).toBe(1);
+      if (cleanup === 'uninstall') await ok(space.helm(['uninstall', 'web']));
+      expect([await space.get(shared), await space.ownerOf(found)]).toEqual([undefined, 'web']);
+    },
+  );
+
   it('does not hold up the garbage collector', async () => {
     const space = await movedEarlier(major);
     const parent = configMap('parent');

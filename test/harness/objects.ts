@@ -24,6 +24,10 @@ export function workload(kind: string, name: string, pod: object = {}, spec: obj
   };
 }
 
+export function namespace(name: string) {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+}
+
 export function claim(name: string, metadata = {}) {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, ...metadata }, spec };
