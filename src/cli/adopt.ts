@@ -34,7 +34,7 @@ async function unguardedWarnings(moved: CheckedObject[], { cluster }: Input): Pr
   for (const [name, { namespace }] of givers) {
     if ((await probe(cluster.kube, namespace).catch(() => undefined)) === 'enforce') continue;
     warnings.push(
-      `Warning: helm-guard was not found enforcing in namespace ${namespace}. Until it is, an upgrade, rollback or uninstall of ${name} can DELETE or take back the moved objects.`,
+      `Warning: helm-guard was not found enforcing in namespace ${namespace}. Until it is, ${name} can DELETE or take back the moved objects while its chart or a stored manifest lists them.`,
     );
   }
   return warnings;

@@ -176,6 +176,16 @@ describe.concurrent.each(MAJORS)('a former owner on Helm %i', (major) => {
     },
   );
 
+  it('owns what its failed install made, after that record is deleted by hand', async () => {
+    const space = await newSpace(major);
+    const failing = { objects: [shared, INVALID] };
+    expect((await space.install('web', failing)).code).toBe(1);
+    await ok(space.kubectl(['delete', 'secret', space.record('web', 1).metadata.name]));
+    expect((await space.install('web', failing)).code).toBe(1);
+    expect(await space.helm(['uninstall', 'web'])).toMatchObject(QUIET);
+    expect(await space.get(shared)).toBeUndefined();
+  });
+
   it('does not hold up the garbage collector', async () => {
     const space = await movedEarlier(major);
     const parent = configMap('parent');
