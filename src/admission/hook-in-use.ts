@@ -4,7 +4,7 @@ import type { Records } from '../cluster/records.js';
 import { situationOf } from '../cluster/situation.js';
 import { findHook, hookRunsIn } from '../helm/contents.js';
 import type { ReleaseId } from '../helm/record.js';
-import { hookEventsOf, type ObjectRequest } from '../lock/object-requests.js';
+import { hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { keyOfRequest, noteRefused, timesRefused } from '../lock/refused-once.js';
 import { blockerOf, holderOf } from '../lock/state.js';
 import type { Context } from './context.js';
@@ -43,9 +43,11 @@ async function reviewAgainst(id: ReleaseId, { review, request }: Search, context
  * An uninstall deletes a hook's previous run before it writes any record, and the running operation may be
  * using that hook. A person's `kubectl delete` looks the same, so this is refused once.
  */
-export async function reviewHookInUse(search: Search, context: Context): Promise<Outcome> {
+export async function reviewHookInUse(search: Search, senders: Sender[], context: Context): Promise<Outcome> {
   const events = hookEventsOf(search.request.metadata);
   if (!events?.includes('pre-delete')) return CLEAN;
+  // An earlier refusal, for one of the caller's own runs, promised that the repeat would go through.
+  if (senders.some(({ run }) => timesRefused(run, keyOfRequest(search.request)))) return CLEAN;
   const couldUse = ({ lock }: StoredLock): boolean => {
     const holder = holderOf(lock);
     const other = holder && holder.operation !== 'uninstall' && holder.caller?.id !== search.callerId;

@@ -151,7 +151,7 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
     return shared ? CLEAN : refuse(decision, search, context);
   }
   beat(owners, search, context);
-  if (decision.outcome === 'harmless') return reviewHookInUse(search, context);
+  if (decision.outcome === 'harmless') return reviewHookInUse(search, senders, context);
   await noteFailedHook(decision.sender, review, context);
   return CLEAN;
 }

@@ -70,9 +70,10 @@ export const refuseOnce: RunAction = (step, run) => {
 export const refuseCleanup: RunAction = (step, run) => {
   if (run.attempt === step.write.attempt) return refuseLate(step, run);
   const decision = acquire(step);
-  const { head } = step.history;
-  // Removing a first install that failed destroys nothing that anyone was told had worked.
-  const harmless = run.operation === 'install' && head?.revision === 1 && head.status === 'failed';
+  const { old } = step.write;
+  // Removing a reinstall that failed destroys nothing that anyone was told had worked.
+  const reinstall = old.revision === 1 && old.stamps.lastDeployed !== run.attempt && !old.stamps.deleted;
+  const harmless = run.operation === 'install' && reinstall && old.status === 'failed';
   // A request that is refused anyway must not use up the one refusal.
   return decision.outcome === 'acquire' && !harmless ? refuseOnce(step, run) : decision;
 };

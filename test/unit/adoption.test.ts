@@ -33,6 +33,8 @@ describe('claimFor', () => {
     ['the first rule, ahead of the label', { labels }, `- {release: a, names: "log-*"}\n${ALL}`, 'a'],
     ['a rule for another kind', { labels }, '- {release: a, names: "*", kinds: Secret}', 'web'],
     ['names without the selector', {}, '- {release: a, names: "*", selector: x=y}', undefined],
+    ['the label of a hook', { labels, annotations: { 'helm.sh/hook': 'pre-install' } }, '', undefined],
+    ['a rule for a hook', { annotations: { 'helm.sh/hook': 'pre-install' } }, ALL, 'all'],
     ['a handover', ownedBy('old'), MOVE, 'new by handover'],
     ["a handover of a third release's object", ownedBy('third'), MOVE, undefined],
     ['a handover of an unowned object', {}, MOVE, undefined],
@@ -54,7 +56,6 @@ describe('claimFor', () => {
     { labels: { owner: 'helm' } },
     { labels: { [MANAGED_BY]: 'terraform' } },
     { labels: { 'kustomize.toolkit.fluxcd.io/name': 'a' } },
-    { annotations: { 'helm.sh/hook': 'pre-install' } },
     { annotations: { 'argocd.argoproj.io/tracking-id': 'a' }, labels: { [MANAGED_BY]: 'Helm' } },
     { managedFields: [{ manager: 'argocd-controller' }] },
   ])('never claims %j', (metadata) => {
