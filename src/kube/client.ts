@@ -1,4 +1,4 @@
-import { request, type IncomingMessage } from 'node:http';
+import { request, type IncomingMessage, type RequestOptions } from 'node:http';
 import { createInterface } from 'node:readline';
 import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
 import type { Connection } from './connection.js';
@@ -125,12 +125,16 @@ export class Kube {
   }
 
   async #open(method: string, path: string, call: Call): Promise<IncomingMessage> {
+    const options = await this.#credentials();
+    // A credential plugin may wait for a person, so the time for credentials does not count.
     const deadline = Date.now() + (call.timeout ?? this.#timeout);
-    let response = await this.#send(method, path, call, deadline);
+    let response = await this.#send(method, path, call, options, deadline);
     if (response.statusCode === 401) {
       response.resume();
       this.connection.reload();
-      response = await this.#send(method, path, call, deadline);
+      const left = deadline - Date.now();
+      const renewed = await this.#credentials();
+      response = await this.#send(method, path, call, renewed, Date.now() + left);
     }
     for (const warning of call.onWarning ? (response.headersDistinct.warning ?? []) : [])
       call.onWarning?.(warning);
@@ -138,10 +142,19 @@ export class Kube {
     return response;
   }
 
-  async #send(method: string, path: string, call: Call, deadline: number): Promise<IncomingMessage> {
-    const options = await this.connection.options().catch((error: unknown) => {
+  #credentials(): Promise<RequestOptions> {
+    return this.connection.options().catch((error: unknown) => {
       throw new Unavailable(`cannot get credentials: ${messageOf(error)}`);
     });
+  }
+
+  async #send(
+    method: string,
+    path: string,
+    call: Call,
+    options: RequestOptions,
+    deadline: number,
+  ): Promise<IncomingMessage> {
     const { host, pathname } = this.connection.server;
     const query = Object.entries(call.query ?? {}).filter((entry): entry is [string, string] => !!entry[1]);
     const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
@@ -171,7 +184,7 @@ export class Kube {
         if (answered) return;
         // A kept-alive connection may have been closed under us. All our writes are conditional.
         const stale = outgoing.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
-        if (stale) resolve(this.#send(method, path, call, deadline));
+        if (stale) resolve(this.#send(method, path, call, options, deadline));
         else
           reject(new ApiError(0, `cannot reach the API server at ${host}: ${error.message || error.code}`));
       });

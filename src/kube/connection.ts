@@ -1,62 +1,45 @@
-import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import type { Agent, RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import type { User } from '@kubernetes/client-node/dist/config_types.js';
+import { ExecPlugin } from './exec-plugin.js';
+import { loadAccess, type Access, type ClusterChoice } from './kubeconfig.js';
+import { proxyFor } from './proxy.js';
 
-export interface ClusterChoice {
-  kubeconfig?: string;
-  context?: string;
-}
+export type { ClusterChoice };
 
-/** Credential plugins and token files are asked again after this long. */
+/** Token files are read again, and a plugin's credential is checked for expiry, after this long. */
 const CREDENTIALS_TTL = 30_000;
-
-/** Merges files as kubectl does: the first to define a name wins, and missing files are skipped. */
-function loadConfig({ kubeconfig, context }: ClusterChoice): KubeConfig {
-  const listed = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(delimiter);
-  const files = kubeconfig ? [kubeconfig] : listed.filter((file) => existsSync(file));
-  const config = new KubeConfig();
-  if (files.length) {
-    const parts = files.map((file) => {
-      const part = new KubeConfig();
-      part.loadFromFile(file);
-      return part;
-    });
-    config.loadFromOptions({
-      clusters: parts.flatMap((part) => part.clusters),
-      users: parts.flatMap((part) => part.users),
-      contexts: parts.flatMap((part) => part.contexts),
-      currentContext: parts.find((part) => part.currentContext)?.currentContext ?? '',
-    });
-  } else if (process.env.KUBERNETES_SERVICE_HOST) {
-    config.loadFromCluster();
-  } else {
-    throw new Error(`no cluster is configured: there is no kubeconfig at ${listed.join(', ')}`);
-  }
-  if (context) config.setCurrentContext(context);
-  return config;
-}
+/** A request's deadline cannot interrupt a tunnel that is still being opened. */
+const TUNNEL_TIMEOUT = 20_000;
 
 /** Where the API server is and how to prove who we are, over connections that are kept alive. */
 export class Connection {
   readonly server: URL;
   readonly namespace: string;
   readonly #choice: ClusterChoice;
-  #config: KubeConfig;
+  readonly #proxy?: string;
+  readonly #plugin = new ExecPlugin();
+  #access: Access;
+  #config = new KubeConfig();
   #options?: Promise<RequestOptions>;
   #expires = 0;
   #pool?: { agent: Agent; identity: string };
 
-  constructor(choice: ClusterChoice) {
-    this.#config = loadConfig(choice);
-    const context = this.#config.getCurrentContext();
+  /** HTTPS_PROXY and NO_PROXY are read from `proxyEnv` alone, so a proxy injected into a pod has no effect. */
+  constructor(choice: ClusterChoice, proxyEnv: NodeJS.ProcessEnv = {}) {
+    this.#access = loadAccess(choice);
+    const { context, cluster, namespace } = this.#access;
     this.#choice = { ...choice, context };
-    const cluster = this.#config.getCurrentCluster();
-    if (!cluster)
-      throw new Error(`no cluster is configured: the kubeconfig has no context "${context ?? ''}"`);
     this.server = new URL(cluster.server);
-    this.namespace = this.#config.getContextObject(context)?.namespace || 'default';
+    this.namespace = namespace;
+    this.#proxy = cluster.proxyUrl || proxyFor(this.server, proxyEnv);
+  }
+
+  /** The token that the credential plugin gave, if there is a plugin. */
+  async pluginToken(): Promise<string | undefined> {
+    const { exec, cluster } = this.#access;
+    return exec && (await this.#plugin.credential(exec, cluster)).token;
   }
 
   options(): Promise<RequestOptions> {
@@ -70,7 +53,9 @@ export class Connection {
 
   /** After a 401: the token may have been rotated on disk. */
   reload(): void {
-    this.#config = loadConfig(this.#choice);
+    this.#access = loadAccess(this.#choice);
+    this.#config = new KubeConfig();
+    this.#plugin.forget();
     this.#expires = 0;
   }
 
@@ -83,8 +68,29 @@ export class Connection {
     this.#pool?.agent.destroy();
   }
 
+  async #currentUser(): Promise<User> {
+    const { user, tokenFile, exec, cluster } = this.#access;
+    if (tokenFile) {
+      const token = await readFile(tokenFile, 'utf8').catch((error: unknown) => {
+        if (!user.token) throw error;
+        return user.token;
+      });
+      return { ...user, token: token.trim() };
+    }
+    if (!exec) return user;
+    const { token, clientCertificateData, clientKeyData } = await this.#plugin.credential(exec, cluster);
+    const encode = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
+    return { ...user, token, certData: encode(clientCertificateData), keyData: encode(clientKeyData) };
+  }
+
   async #authenticate(): Promise<RequestOptions> {
-    const options: RequestOptions = { headers: {} };
+    const { cluster, impersonation } = this.#access;
+    const user = await this.#currentUser();
+    const options: RequestOptions = {
+      headers: { ...impersonation },
+      timeout: this.#proxy ? TUNNEL_TIMEOUT : undefined,
+    };
+    this.#config.loadFromClusterAndUser({ ...cluster, proxyUrl: this.#proxy }, user);
     await this.#config.applyToHTTPSOptions(options);
     const identity = `${String(options.ca)}${String(options.cert)}`;
     if (this.#pool?.identity !== identity) {
