@@ -13,7 +13,7 @@ function digest(value: string | undefined): string | undefined {
 }
 
 /** Every scalar of an object by its path. A list item goes by its name, since the API server may reorder them. */
-function scalarsOf(object: (KubeObject & { stringData?: object }) | undefined): Map<string, string> {
+export function scalarsOf(object: (KubeObject & { stringData?: object }) | undefined): Map<string, string> {
   const scalars = new Map<string, string>();
   const visit = (value: unknown, path: string): void => {
     if (typeof value !== 'object' || value === null) return void scalars.set(path, String(value));
@@ -39,7 +39,11 @@ function amountOf(text: string): number {
 }
 
 /** The API server fills in what is missing or empty, and respells quantities. It leaves data as it is. */
-function couldNotBecome(written: string | undefined, stored: string | undefined, path: string): boolean {
+export function couldNotBecome(
+  written: string | undefined,
+  stored: string | undefined,
+  path: string,
+): boolean {
   if (written === stored || written === 'null') return false;
   if (path.startsWith('/data/')) return true;
   if (written === undefined || ['', '0', 'false'].includes(written)) return false;

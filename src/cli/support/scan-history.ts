@@ -2,11 +2,13 @@ import { command, helmCommand } from '../../findings/commands.js';
 import { STORM_REVISION, stormInterval } from '../../helm/churn.js';
 import type { ObjectRef } from '../../helm/object.js';
 import type { Owner } from '../../helm/ownership.js';
+import type { ReleaseId } from '../../helm/record.js';
 import type { History } from '../../cluster/record-index.js';
 import type { CliContext } from './context.js';
 import type { Verdict } from '../../lock/state.js';
 import { formatDuration } from '../../policy/duration.js';
 import { describeOperation, openOperation, type OpenOperation } from './open-operation.js';
+import { describeLiveState, readLiveState, type LiveState } from './scan-deployed.js';
 
 export interface Issue {
   release: Owner;
@@ -42,6 +44,18 @@ function judgeOpen(open: OpenOperation, history: string): Omit<Issue, 'release'>
   return { problem: 'stuck', detail: `${describeOperation(open)}; ${fate}`, verdict, fix };
 }
 
+function judgeDeployed(
+  id: ReleaseId,
+  revisions: number[],
+  live: LiveState,
+  history: string,
+): Omit<Issue, 'release'> {
+  const detail = `revisions ${revisions.join(', ')} are all deployed; ${describeLiveState(live)}`;
+  // A rollback supersedes every deployed revision.
+  const fix = live.state === 'one' ? helmCommand(id, 'rollback', String(live.revision)) : history;
+  return { problem: 'several-deployed', detail, fix };
+}
+
 /** What one release's records show to be wrong. */
 export async function scanHistory(
   { id, head, revisions, deployed }: History,
@@ -66,9 +80,9 @@ export async function scanHistory(
   if (open) issues.push({ release, ...judgeOpen(open, history) });
   if (deployed.size > 1) {
     const numbers = [...deployed].toSorted((a, b) => a - b);
-    // A rollback supersedes every deployed revision.
-    const fix = helmCommand(id, 'rollback', String(numbers.at(-1)));
-    add('several-deployed', `revisions ${numbers.join(', ')} are all deployed`, { fix });
+    const live: LiveState =
+      open?.verdict.dead === false ? { state: 'busy' } : await readLiveState(id, numbers, cluster);
+    issues.push({ release, ...judgeDeployed(id, numbers, live, history) });
   }
   const interval = stormInterval(revisions, head.revision, head.created);
   if (interval !== undefined || head.revision >= STORM_REVISION) {
