@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { inWorkingOrder } from '../findings/commands.js';
 import { describeObject, type Metadata } from '../helm/object.js';
 import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import { messageOf } from '../kube/client.js';
@@ -106,9 +107,9 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
   const moved = objects.filter((object) => clear && object.live && !object.unchecked).map(({ ref }) => ref);
   const unlisted = await unlistMoved(moved, givers, input, dryRun);
   const fixesFor = suggestFixes(objects, input);
-  const fix = [
-    ...new Set(refused.flatMap((object) => fixesFor({ ...object, leftovers: [], conflicts: [] }))),
-  ];
+  const fix = inWorkingOrder(
+    refused.flatMap((object) => fixesFor({ ...object, leftovers: [], conflicts: [] })),
+  );
 
   if (options.output === 'json') {
     const results = objects.map((object) => ({

@@ -1,4 +1,4 @@
-import { unlockCommand } from '../findings/commands.js';
+import { inWorkingOrder, unlockCommand } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
 import { readInput, type InputOptions } from './support/manifest-input.js';
 import { describeOperation, openOperationsOf, type OpenOperation } from './support/open-operation.js';
@@ -6,9 +6,12 @@ import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from '.
 import { suggestFixes, printObjects, stopsHelm, toJson } from './support/report.js';
 import { checkObjects, type CheckedObject } from './support/check-objects.js';
 
-function reportOn(open: OpenOperation): { state: string; detail: string; fix: string[] } {
+function reportOn(
+  open: OpenOperation,
+  suggest: (line: string) => string,
+): { state: string; detail: string; fix: string[] } {
   const { id, head, verdict, controller } = open;
-  const fix = verdict.dead && !controller ? [unlockCommand(id, head.revision)] : [];
+  const fix = verdict.dead && !controller ? [suggest(unlockCommand(id, head.revision))] : [];
   return { state: verdict.dead ? 'stuck' : 'busy', detail: describeOperation(open), fix };
 }
 
@@ -36,7 +39,7 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
   );
   const fixesFor = suggestFixes(objects, input);
   const blocked = objects.filter(stopsHelm);
-  const operation = open && reportOn(open);
+  const operation = open && reportOn(open, cluster.suggest);
 
   if (options.output === 'json') {
     printJson({
@@ -46,7 +49,7 @@ export async function check(name: string, chartArgs: string[], options: InputOpt
     });
   } else {
     printObjects(objects);
-    const fixes = [...new Set([...(operation?.fix ?? []), ...objects.flatMap(fixesFor)])];
+    const fixes = inWorkingOrder([...(operation?.fix ?? []), ...objects.flatMap(fixesFor)]);
     const summary = [
       ...(operation ? [`${ownerKey(release)} is ${operation.state}: ${operation.detail}.`] : []),
       ...summaryOf(objects),

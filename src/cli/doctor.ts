@@ -47,7 +47,10 @@ function checkInstallation({ configurations, home, policies }: CliContext): Resu
   ];
 }
 
-async function checkNamespace(namespace: string, { kube, policies, home }: CliContext): Promise<Result[]> {
+async function checkNamespace(
+  namespace: string,
+  { kube, policies, home, suggest }: CliContext,
+): Promise<Result[]> {
   const metadata = await policies.metadataOf(namespace).catch(ignoring(403));
   const problems = metadata ? readPolicy(metadata, BUILT_IN_POLICY).problems : [];
   const results = problems.map(({ message }): Result => ({
@@ -70,7 +73,9 @@ async function checkNamespace(namespace: string, { kube, policies, home }: CliCo
   }
   if (metadata && policies.read(metadata).mode === 'off')
     return admission('failed', `the mode is off in namespace ${namespace}`);
-  const next = home ? `; see: ${command('kubectl', 'logs', 'deployment/helm-guard', '-n', home)}` : '';
+  const next = home
+    ? `; see: ${suggest(command('kubectl', 'logs', 'deployment/helm-guard', '-n', home))}`
+    : '';
   return admission('failed', `no replica answered, so Helm runs unguarded in namespace ${namespace}${next}`);
 }
 

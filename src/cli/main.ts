@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { printable } from '../findings/messages.js';
 import { parseDuration } from '../policy/duration.js';
+import type { Flag } from './support/helm-args.js';
 import { COULD_NOT_RUN } from './support/output.js';
 
 // Each command is loaded when it runs, so that none pays for the libraries of another.
@@ -34,13 +35,39 @@ function define(usage: string, summary: string, ...examples: string[]): Command 
     .command(usage)
     .showHelpAfterError(usage.includes('helm') ? "Helm's own flags go after --" : false)
     .description(summary)
-    .option('--kubeconfig <file>', 'the kubeconfig to use')
-    .addOption(new Option('--context <name>', 'the kubeconfig context').env('HELM_KUBECONTEXT'))
     .addHelpText('after', `\nExamples:\n${examples.map((example) => `  helm-guard ${example}`).join('\n')}`);
 }
 
+/** Each is passed on to Helm under the name that it has there. */
+const TARGET_OPTIONS = [
+  ['--kubeconfig <file>', 'the kubeconfig to use'],
+  ['--context <name>', 'the kubeconfig context'],
+  ['--kube-context <name>', 'the same, as Helm spells it'],
+  ['--kube-as-user <name>', 'the user to impersonate'],
+  ['--kube-as-group <name>', 'a group to impersonate; repeatable'],
+  ['--kube-token <token>', 'the bearer token'],
+  ['--kube-apiserver <url>', "the API server's address"],
+  ['--kube-ca-file <file>', "the API server's certificate authority"],
+  ['--kube-tls-server-name <name>', "the name to expect in the API server's certificate"],
+  ['--kube-insecure-skip-tls-verify [boolean]', "do not verify the API server's certificate"],
+] as const;
+
 function client(usage: string, summary: string, ...examples: string[]): Command {
-  return define(usage, summary, ...examples)
+  const command = define(usage, summary, ...examples);
+  const target: Flag[] = [];
+  for (const [flags, help] of TARGET_OPTIONS) {
+    const option = new Option(flags, help);
+    const name = option.name() === 'context' ? '--kube-context' : `--${option.name()}`;
+    if (option.optional) option.choices(['true', 'false']);
+    command
+      .addOption(option)
+      .on(`option:${option.name()}`, (value: string | null) =>
+        target.push({ name, value: value ?? undefined }),
+      );
+  }
+  return command
+    .setOptionValue('target', target)
+    .addHelpText('after', "\nHelm's HELM_KUBE* variables, HTTPS_PROXY and NO_PROXY apply as they do to Helm.")
     .addOption(
       new Option('-n, --namespace <name>', "the namespace; by default the context's").env('HELM_NAMESPACE'),
     )
@@ -117,6 +144,8 @@ define(
   'run the webhook',
   'serve --host 127.0.0.1 --port 8443 --health-port 8080 --namespace helm-guard',
 )
+  .option('--kubeconfig <file>', 'the kubeconfig to use')
+  .addOption(new Option('--context <name>', 'the kubeconfig context').env('HELM_KUBECONTEXT'))
   .option('--host <address>', 'the address to listen on', '0.0.0.0')
   .option('--port <port>', 'HTTPS, for reviews', port, 10_250)
   .option('--health-port <port>', 'HTTP, for /healthz, /readyz and /metrics', port, 8080)

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inWorkingOrder } from '../findings/commands.js';
 import { attemptOf } from '../helm/payload.js';
 import { operationOf, type ReleaseId } from '../helm/record.js';
 import { messageOf } from '../kube/client.js';
@@ -8,9 +9,9 @@ import { loadRecords, type CliContext } from './support/context.js';
 import { isSet, spell, type Flag } from './support/helm-args.js';
 import { flagsOf, removeScratch, withRereadableFiles } from './support/helm.js';
 import { readInvocation, type Invocation } from './support/invocation.js';
-import { chartSource, readManifest, targetFlags, withHelmTarget } from './support/manifest-input.js';
+import { chartSource, readManifest } from './support/manifest-input.js';
 import { endOperation, openOperation } from './support/open-operation.js';
-import { clusterFlags, connect, type CommonOptions } from './support/options.js';
+import { connect, type CommonOptions } from './support/options.js';
 import { FINDINGS, print } from './support/output.js';
 import { render } from './support/render.js';
 import { suggestFixes, needsAdoption, printObjects } from './support/report.js';
@@ -46,8 +47,8 @@ async function passesCheck(
     );
     if (!blocked.length) return true;
     printObjects(blocked, process.stderr);
-    const fixes = new Set(blocked.flatMap(suggestFixes(blocked, input)));
-    print(['', 'Helm was not run. To mend:', ...[...fixes].map((fix) => `  ${fix}`)], process.stderr);
+    const fixes = inWorkingOrder(blocked.flatMap(suggestFixes(blocked, input)));
+    print(['', 'Helm was not run. To mend:', ...fixes.map((fix) => `  ${fix}`)], process.stderr);
     return false;
   } catch (error) {
     say(`the check for conflicts could not run: ${messageOf(error).split('\n')[0]}`);
@@ -80,7 +81,7 @@ async function cleanUp(
 
 /** Ends as Helm did. */
 function passOn({ code, signal, held }: Ending): number {
-  process.stderr.write(held.map((line) => `${line}\n`).join(''));
+  process.stderr.write(held);
   removeScratch();
   if (signal) process.kill(process.pid, signal);
   return code ?? 128 + (signal ? constants.signals[signal] : 0);
@@ -97,7 +98,7 @@ async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliCo
     for (const id of ids) if (!(await waitForRelease(id, deadline, cluster))) return FINDINGS;
     const started = Date.now();
     const ending = await supervise(helmArgs, operation === 'upgrade' ? LOST_INSTALL_RACE : LOST_RACE);
-    const lost = ending.code && ending.held.length && !ending.held.some((line) => ALREADY_BEGUN.test(line));
+    const lost = ending.code && ending.held && !ALREADY_BEGUN.test(ending.held);
     if (lost && !ending.interrupted && Date.now() < deadline) {
       say('another operation began first; trying again.');
       await sleep(100 + Math.random() * 400);
@@ -115,21 +116,15 @@ async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliCo
 export async function run(args: string[], options: RunOptions): Promise<number> {
   const namespaceFlag = (namespace?: string): Flag[] =>
     namespace ? [{ name: '--namespace', value: namespace }] : [];
+  const { target = [] } = options;
   const given = await readInvocation(args);
   if (!given)
-    return passOn(
-      await supervise([...spell([...targetFlags(options), ...namespaceFlag(options.namespace)]), ...args]),
-    );
+    return passOn(await supervise([...spell([...target, ...namespaceFlag(options.namespace)]), ...args]));
 
-  const target = withHelmTarget(options, given.flags);
-  const cluster = await connect(target);
-  const flags = [
-    ...targetFlags(target),
-    ...namespaceFlag(cluster.namespace),
-    ...withRereadableFiles(given.flags),
-  ];
+  const cluster = await connect(options, given.flags);
+  const flags = [...target, ...namespaceFlag(cluster.namespace), ...withRereadableFiles(given.flags)];
   const invocation = { ...given, flags };
-  const source = [...clusterFlags(options), ...chartSource(given.chart ?? '', given.flags)];
+  const source = chartSource(given.chart ?? '', given.flags);
   if (options.check && !(await passesCheck(invocation, source, cluster))) return FINDINGS;
 
   return runInTurn(invocation, options.maxWait, cluster);

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { inWorkingOrder } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
 import { ignoring } from '../kube/client.js';
 import { CONCURRENCY } from '../cluster/objects.js';
@@ -25,7 +26,7 @@ function printIssues(issues: Issue[], releases: number): void {
     detail,
   ]);
   printTable(['RELEASE', 'PROBLEM', 'DETAIL'], rows);
-  const fixes = [...new Set(issues.flatMap(({ fix }) => fix ?? []))];
+  const fixes = inWorkingOrder(issues.flatMap(({ fix }) => fix ?? []));
   print(['', `${issues.length} finding(s) in ${releases} release(s).`]);
   if (fixes.length) print(['Next steps:', ...fixes.map((fix) => `  ${fix}`)]);
 }
@@ -54,15 +55,17 @@ export async function scan(options: CommonOptions & { allNamespaces?: boolean })
     const { id, head } = history;
     const release = { namespace: (await records.contents(id, head))?.target ?? id.namespace, name: id.name };
     const installed = head.status === 'uninstalled' ? 'gone' : await loaded.locate(release);
-    if (typeof installed !== 'string') claimants.push({ release, installed });
+    if (typeof installed !== 'string') claimants.push({ id, release, installed });
     return issues;
   });
   const found = (await withProgress(`Reading ${histories.length} releases`, ofHistories)).flat();
   const scope = { namespace, owners, narrowed: (): boolean => narrowed };
   const objects = await withProgress('Listing objects', scanObjects(claimants, scope, cluster));
-  const issues = [...found, ...objects.issues].toSorted(
-    (a, b) => ownerKey(a.release).localeCompare(ownerKey(b.release)) || a.detail.localeCompare(b.detail),
-  );
+  const issues = [...found, ...objects.issues]
+    .map((issue) => ({ ...issue, fix: issue.fix && cluster.suggest(issue.fix) }))
+    .toSorted(
+      (a, b) => ownerKey(a.release).localeCompare(ownerKey(b.release)) || a.detail.localeCompare(b.detail),
+    );
   const unchecked = [...new Set([...hidden, ...objects.unchecked])].toSorted();
 
   if (options.output === 'json') printJson({ releases: histories.length, findings: issues, unchecked });

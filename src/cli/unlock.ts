@@ -9,7 +9,7 @@ import {
   openOperationsOf,
   type Unlocking,
 } from './support/open-operation.js';
-import { clusterFlags, connect, requireReleaseName, type CommonOptions } from './support/options.js';
+import { connect, requireReleaseName, type CommonOptions } from './support/options.js';
 import { FINDINGS, FINE, print, printJson } from './support/output.js';
 
 export async function unlock(name: string, options: CommonOptions & { force?: boolean }): Promise<number> {
@@ -29,15 +29,7 @@ export async function unlock(name: string, options: CommonOptions & { force?: bo
   if (open && (open.verdict.dead || options.force)) {
     outcome = await endOperation(open, open.verdict.dead ? open.verdict.reason : FORCED.reason, cluster);
   } else if (open) {
-    const force = command(
-      'helm-guard',
-      'unlock',
-      name,
-      '-n',
-      release.namespace,
-      ...clusterFlags(options),
-      '--force',
-    );
+    const force = cluster.suggest(command('helm-guard', 'unlock', name, '-n', release.namespace, '--force'));
     outcome = {
       result: 'alive',
       message: `${ownerKey(release)} shows life: ${describeOperation(open)}.\nIf you know that it is dead: ${force}`,

@@ -10,6 +10,32 @@ export function command(...words: string[]): string {
     .join(' ');
 }
 
+/** The words of a line that `command` made, still quoted. */
+export function wordsOf(line: string): string[] {
+  return line.match(/(?:\\.|'[^']*'|[^\s'])+/g) ?? [];
+}
+
+/**
+ * A lock refuses Helm, and `adopt` refuses an object that has to be deleted. Helm comes after them and after
+ * edits, and any command that is not listed comes last.
+ */
+const ORDER = [
+  /^(kubectl annotate|helm[- ]guard unlock) /,
+  /^kubectl delete /,
+  /^helm[- ]guard /,
+  /^kubectl edit /,
+  /^helm (upgrade|rollback) /,
+];
+
+/** Each command once, in an order in which they can be run. */
+export function inWorkingOrder(lines: string[]): string[] {
+  const rank = (line: string): number => {
+    const step = ORDER.findIndex((pattern) => pattern.test(line.replace(/^(\w+=\S+ )+/, '')));
+    return step < 0 ? ORDER.length : step;
+  };
+  return [...new Set(lines)].toSorted((a, b) => rank(a) - rank(b));
+}
+
 function annotateRecord({ driver, namespace, name }: ReleaseId, revision: number, ...rest: string[]): string {
   const record = [recordKind(driver).toLowerCase(), recordName(name, revision)];
   return command('kubectl', 'annotate', ...record, '-n', namespace, ...rest);
@@ -25,7 +51,7 @@ export function replaceCommand({ release, head, to }: ChartReplaced): string {
 
 export function helmCommand({ driver, namespace, name }: ReleaseId, verb: string, ...rest: string[]): string {
   const environment = driver === 'configmaps' ? ['HELM_DRIVER=configmap'] : [];
-  return command(...environment, 'helm', verb, name, ...rest, '-n', namespace);
+  return command(...environment, 'helm', ...verb.split(' '), name, ...rest, '-n', namespace);
 }
 
 /** Gets past a pending record that stays: a rollback does not look at it, and a first one has no history to lose. */
@@ -43,6 +69,15 @@ export function kubectlCommand(verb: string, object: ObjectRef, ...rest: string[
   const scope = object.namespace ? ['-n', object.namespace] : [];
   // The slash keeps a name that starts with a dash from being read as a flag.
   return command('kubectl', verb, `${groupKind(object).toLowerCase()}/${object.name}`, ...scope, ...rest);
+}
+
+/** Stands for flags that are not known or must not be printed. Helm and helm-guard reject the word. */
+export const YOUR_FLAGS = 'YOUR_HELM_FLAGS';
+
+/** An upgrade without the caller's values would reset them, so it repeats `source`, as `adoptCommand` does. */
+export function forceConflictsCommand({ name, namespace }: Owner, source: string[]): string {
+  const chart = source[0] === '-f' ? ['CHART', YOUR_FLAGS] : source.filter((word) => word !== '--');
+  return command('helm', 'upgrade', '--install', name, ...chart, '-n', namespace, '--force-conflicts');
 }
 
 /** `source` is the arguments that name the chart or manifest. */

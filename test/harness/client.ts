@@ -45,6 +45,10 @@ export class Client {
     return join(this.dir, `${user.replaceAll(':', '-')}.kubeconfig`);
   }
 
+  tokenOf(user: string): string {
+    return JSON.parse(readFileSync(this.kubeconfig(user), 'utf8')).users[0].user.token;
+  }
+
   addUser(name: string, token: string, server = readFileSync(join(this.dir, 'server'), 'utf8')): string {
     const config = {
       apiVersion: 'v1',

@@ -13,14 +13,19 @@ const API_TIMEOUT = 20_000;
 /** The cluster as one command sees it, with its caller's credentials and no watches. */
 export interface CliContext extends Cluster {
   namespace: string;
+  /** Adapts a command to this cluster and identity. Every command that is printed goes through it once. */
+  suggest: (command: string) => string;
   /** helm-guard's own namespace, if it is installed and the caller may know. */
   home?: string;
   /** Absent if the caller may not read them. */
   configurations?: WebhookConfiguration[];
 }
 
-export async function openContext(choice: ClusterChoice & { namespace?: string }): Promise<CliContext> {
-  const kube = new Kube(new Connection(choice), API_TIMEOUT);
+export async function openContext(
+  choice: ClusterChoice & { namespace?: string },
+  suggest: CliContext['suggest'],
+): Promise<CliContext> {
+  const kube = new Kube(new Connection(choice, process.env), API_TIMEOUT);
   const configurations = await readWebhookConfigurations(kube).catch(ignoring(403));
   const home = configurations?.[0]?.metadata.annotations?.['helm-guard.io/namespace'];
   // The server reports bad settings. A command goes on with the defaults.
@@ -28,7 +33,13 @@ export async function openContext(choice: ClusterChoice & { namespace?: string }
   const settings =
     home && (await kube.find(pathOf('v1', 'configmaps', home, INSTALLATION)).catch(ignoring(403)));
   if (settings) cluster.policies.stored.put(settings);
-  return { ...cluster, home, configurations, namespace: choice.namespace ?? kube.connection.namespace };
+  return {
+    ...cluster,
+    home,
+    configurations,
+    suggest,
+    namespace: choice.namespace ?? kube.connection.namespace,
+  };
 }
 
 /** Reads records into the index. Gives the drivers whose records the caller may not list. */

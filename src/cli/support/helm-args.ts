@@ -40,6 +40,11 @@ export function parseHelmArgs(args: string[], table: FlagTable): HelmArgs {
   return parsed;
 }
 
+export function isWellFormed({ name, value }: Flag, table: FlagTable): boolean {
+  const known = table.get(name);
+  return known !== undefined && (value !== undefined || !known.takesValue);
+}
+
 export function spell(flags: Flag[]): string[] {
   return flags.map(({ name, value }) => (value === undefined ? name : `${name}=${value}`));
 }

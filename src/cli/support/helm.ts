@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { readFlagTable, type Flag, type FlagTable } from './helm-args.js';
+import { parseHelmArgs, readFlagTable, type Flag, type FlagTable } from './helm-args.js';
 
 export const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
 /** Helm sets HELM_BIN for its plugins. */
@@ -12,10 +12,11 @@ export function cannotStart(error: Error): Error {
   return new Error(`cannot start Helm (${error.message}); put it on the PATH, or set HELM_BIN`);
 }
 
-/** Runs Helm for its output. */
-export function askHelm(args: string[]): Promise<string> {
+/** Runs Helm for its output. It has no terminal, so `token` stands in for a credential plugin that prompts. */
+export function askHelm(args: string[], token?: string): Promise<string> {
+  const env = { ...process.env, ...(token && { HELM_KUBETOKEN: token }) };
   return new Promise((resolve, reject) => {
-    execFile(HELM, args, { maxBuffer: MAX_MANIFEST_BYTES }, (error, stdout, stderr) => {
+    execFile(HELM, args, { env, maxBuffer: MAX_MANIFEST_BYTES }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
       else if (error.syscall) reject(cannotStart(error));
       else
@@ -26,6 +27,26 @@ export function askHelm(args: string[]): Promise<string> {
 
 export async function flagsOf(verb: string): Promise<FlagTable> {
   return readFlagTable(await askHelm([verb, '--help']));
+}
+
+/** Whether a flag takes a value, by Helm's own parser. Gives nothing for a flag that Helm rejects. */
+function probeFlag(verb: string, name: string): Promise<boolean | undefined> {
+  return askHelm([verb, '--help', name]).then(
+    () => false,
+    (error: Error) => error.message.includes('needs an argument') || undefined,
+  );
+}
+
+/** Adds the flags in `args` that Helm accepts but leaves out of its help, such as `-v` and deprecated ones. */
+export async function withHiddenFlags(listed: FlagTable, verb: string, args: string[]): Promise<FlagTable> {
+  const table = new Map(listed);
+  for (;;) {
+    // Whether a flag takes a value decides how the rest is read, so they are settled from left to right.
+    const name = parseHelmArgs(args, table).flags.find((flag) => !table.has(flag.name))?.name;
+    const takesValue = name === undefined ? undefined : await probeFlag(verb, name);
+    if (name === undefined || takesValue === undefined) return table;
+    table.set(name, { name, takesValue });
+  }
 }
 
 let scratch: string | undefined;

@@ -1,7 +1,7 @@
 import type { Driver, Operation } from '../../helm/record.js';
 import { isReleaseName } from '../../policy/rules.js';
-import { isSet, parseHelmArgs, type HelmArgs } from './helm-args.js';
-import { flagsOf } from './helm.js';
+import { isSet, isWellFormed, parseHelmArgs, type HelmArgs } from './helm-args.js';
+import { flagsOf, withHiddenFlags } from './helm.js';
 
 const VERBS = new Map<string, Operation>([
   ['install', 'install'],
@@ -28,8 +28,11 @@ export async function readInvocation(args: string[]): Promise<Invocation | undef
   const driver = driverInUse();
   for (const [verb, operation] of VERBS) {
     if (!driver || !args.includes(verb)) continue;
-    const { words, flags } = parseHelmArgs(args, await flagsOf(verb));
+    const table = await withHiddenFlags(await flagsOf(verb), verb, args);
+    const { words, flags } = parseHelmArgs(args, table);
     if (words[0] !== verb) continue;
+    // Helm rejects such a command itself. A flag that lacks its value would swallow one that we add.
+    if (!flags.every((flag) => isWellFormed(flag, table))) return undefined;
     const releases = words.slice(1, operation === 'uninstall' ? undefined : 2);
     const idle = ['--dry-run', '--help', '--generate-name'].some((name) => isSet(flags, name));
     if (idle || !releases.length || !releases.every(isReleaseName)) return undefined;

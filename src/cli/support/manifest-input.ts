@@ -1,14 +1,17 @@
 import { createReadStream } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { YOUR_FLAGS } from '../../findings/commands.js';
 import { HOOK_ANNOTATION } from '../../helm/contents.js';
 import { ManifestError, parseManifest, type ManifestObject } from '../../helm/manifest.js';
 import type { Owner } from '../../helm/ownership.js';
 import { messageOf } from '../../kube/client.js';
 import { loadRecords, type CliContext } from './context.js';
-import { parseHelmArgs, spell, valueOf, type Flag } from './helm-args.js';
-import { flagsOf, MAX_MANIFEST_BYTES, withRereadableFiles } from './helm.js';
-import { clusterFlags, connect, requireReleaseName, type CommonOptions } from './options.js';
+import { parseHelmArgs, spell, type Flag } from './helm-args.js';
+import { flagsOf, MAX_MANIFEST_BYTES, withHiddenFlags, withRereadableFiles } from './helm.js';
+import { connect, requireReleaseName, type CommonOptions } from './options.js';
 import { withProgress } from './output.js';
 import { render } from './render.js';
+import { isTargetFlag } from './target.js';
 
 export type InputOptions = CommonOptions & { filename?: string[] };
 
@@ -61,8 +64,7 @@ async function readFile(file: string): Promise<ManifestObject[]> {
         throw new Error(`it is over ${MAX_MANIFEST_BYTES / 2 ** 20} MiB`);
       chunks.push(chunk);
     }
-    // The decoder drops a BOM, and refuses what is not UTF-8.
-    return readManifest(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)), origin);
+    return readManifest(legacyHookDecode(Buffer.concat(chunks)), origin);
   } catch (error) {
     if (messageOf(error).startsWith(origin)) throw error;
     throw new Error(`cannot read ${origin}: ${messageOf(error)}`, { cause: error });
@@ -70,33 +72,19 @@ async function readFile(file: string): Promise<ManifestObject[]> {
 }
 
 /** Flags that may hold secrets are not repeated in a suggested command, which could end in a CI log. */
-export function chartSource(chart: string, flags: Flag[]): string[] {
+export function chartSource(chart: string, given: Flag[]): string[] {
+  // `suggest` adds the cluster and the identity.
+  const flags = given.filter((flag) => !isTargetFlag(flag));
   const secret = flags.some(({ name }) => /^--(set|password)/.test(name));
-  return [chart, ...(flags.length ? ['--', ...(secret ? ['YOUR_HELM_FLAGS'] : spell(flags))] : [])];
+  return [chart, ...(flags.length ? ['--', ...(secret ? [YOUR_FLAGS] : spell(flags))] : [])];
 }
 
-/** Lets Helm's own flags choose the cluster, and refuses those that we could not follow. */
-export function withHelmTarget<T extends CommonOptions>(options: T, flags: Flag[]): T {
-  const override = flags.find(({ name }) => name === '--kube-apiserver' || name === '--kube-token');
-  if (override)
-    throw new Error(`${override.name} is not supported; put the server and credentials in a kubeconfig`);
-  return {
-    ...options,
-    namespace: valueOf(flags, '--namespace') ?? options.namespace,
-    context: valueOf(flags, '--kube-context') ?? options.context,
-    kubeconfig: valueOf(flags, '--kubeconfig') ?? options.kubeconfig,
-  };
-}
-
-export function targetFlags({ kubeconfig, context }: CommonOptions): Flag[] {
-  return [
-    { name: '--kubeconfig', value: kubeconfig },
-    { name: '--kube-context', value: context },
-  ].filter(({ value }) => value);
-}
-
-async function open(name: string, options: CommonOptions): Promise<Pick<Input, 'cluster' | 'release'>> {
-  const cluster = await connect(options);
+async function open(
+  name: string,
+  options: CommonOptions,
+  flags?: Flag[],
+): Promise<Pick<Input, 'cluster' | 'release'>> {
+  const cluster = await connect(options, flags);
   const release = { namespace: cluster.namespace, name };
   if ((await loadRecords(cluster, release.namespace, name)).includes('secrets')) {
     throw new Error(`you may not list Secrets in ${release.namespace}, where the release's records are`);
@@ -113,31 +101,28 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
       "give the release, then either a chart or -f MANIFEST; Helm's own flags, such as -f values.yaml, go after --",
     );
   }
-  const where = clusterFlags(options);
   if (filename.length) {
     const objects = (await Promise.all(filename.map(readFile))).flat();
     return {
       ...(await open(name, options)),
       objects,
-      source: [...where, ...filename.flatMap((file) => ['-f', file])],
+      source: filename.flatMap((file) => ['-f', file]),
     };
   }
   const [known, ofUpgrade] = await Promise.all([flagsOf('template'), flagsOf('upgrade')]);
-  const table = new Map([...known, ...ofUpgrade]);
+  const table = await withHiddenFlags(new Map([...known, ...ofUpgrade]), 'upgrade', chartArgs);
   const { words, flags } = parseHelmArgs(chartArgs, table);
   const [chart, extra] = words;
-  const stray =
-    flags.find((flag) => !table.has(flag.name) && !/^--(atomic|force)$/.test(flag.name))?.name ?? extra;
+  const stray = flags.find((flag) => !table.has(flag.name))?.name ?? extra;
   if (!chart || stray)
     throw new Error(chart ? `Helm does not know the argument ${stray}` : 'the chart is missing');
-  const target = withHelmTarget(options, flags);
-  const { cluster, release } = await open(name, target);
-  const all = [...targetFlags(target), ...withRereadableFiles(flags)];
+  const { cluster, release } = await open(name, options, flags);
+  const all = [...(options.target ?? []), ...withRereadableFiles(flags)];
   const text = await withProgress('Rendering', render(release, chart, all, known, cluster));
   return {
     cluster,
     release,
     objects: readManifest(text, `the chart ${chart}`),
-    source: [...where, ...chartSource(chart, flags)],
+    source: chartSource(chart, flags),
   };
 }

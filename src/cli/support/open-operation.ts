@@ -74,14 +74,14 @@ export interface Unlocking {
 export async function endOperation(
   open: OpenOperation,
   reason: string,
-  { records }: CliContext,
+  { records, suggest }: CliContext,
 ): Promise<Unlocking> {
   const { id, head, holder, controller } = open;
   if (controller) {
     await records.requestUnlock(id, head.revision);
     return {
       result: 'released',
-      message: `The lock of ${ownerKey(id)} is released. Its record is left to ${controller}, which manages it. If ${controller} will not retry: ${bypassCommand(id, head.revision)}`,
+      message: `The lock of ${ownerKey(id)} is released. Its record is left to ${controller}, which manages it. If ${controller} will not retry: ${suggest(bypassCommand(id, head.revision))}`,
     };
   }
   if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, reason)))) {

@@ -1,11 +1,13 @@
-import { delimiter } from 'node:path';
-import type { ClusterChoice } from '../../kube/connection.js';
-import { openContext, type CliContext } from './context.js';
 import { isNamespaceName, isReleaseName } from '../../policy/rules.js';
+import { openContext, type CliContext } from './context.js';
+import { valueOf, type Flag } from './helm-args.js';
+import { chooseTarget, forTarget } from './target.js';
 
-export interface CommonOptions extends ClusterChoice {
+export interface CommonOptions {
   namespace?: string;
   output: 'table' | 'json';
+  /** The options that choose the cluster and the identity, as Helm spells them. */
+  target?: Flag[];
 }
 
 export function requireReleaseName(name: string): void {
@@ -15,20 +17,14 @@ export function requireReleaseName(name: string): void {
   );
 }
 
-export async function connect({ kubeconfig, context, namespace }: CommonOptions): Promise<CliContext> {
+/** Connects where Helm would, and as whom. `helmFlags` are those after `--`, which win over our own. */
+export async function connect(options: CommonOptions, helmFlags: Flag[] = []): Promise<CliContext> {
+  const namespace = valueOf(helmFlags, '--namespace') ?? options.namespace;
   if (namespace && !isNamespaceName(namespace))
     throw new Error(`"${String(namespace)}" is not a namespace name`);
-  // Helm would go where these say, and we would judge another cluster.
-  const override = ['HELM_KUBEAPISERVER', 'HELM_KUBETOKEN'].find((name) => process.env[name]);
-  if (override)
-    throw new Error(`${override} is not supported; put the server and credentials in a kubeconfig`);
-  return openContext({ kubeconfig, context: context || undefined, namespace: namespace || undefined });
-}
-
-/** The flags that send a suggested command to the same cluster. */
-export function clusterFlags({ kubeconfig: given, context }: ClusterChoice): string[] {
-  // Helm passes its --kubeconfig to a plugin in the environment.
-  const passed = process.env.HELM_PLUGIN_NAME && process.env.KUBECONFIG;
-  const kubeconfig = given ?? (passed?.includes(delimiter) ? undefined : passed);
-  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+  const target = chooseTarget([...(options.target ?? []), ...helmFlags], process.env);
+  const asPlugin = process.env.HELM_PLUGIN_NAME === 'guard';
+  return openContext({ ...target, namespace: namespace || undefined }, (line) =>
+    forTarget(line, target, asPlugin),
+  );
 }

@@ -7,7 +7,7 @@ import { headsOf } from './open-operation.js';
 
 /** These change where or how Helm prints, or whom it asks, and not what it renders. */
 const NOT_FOR_RENDERING =
-  /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership)$/;
+  /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership|server-side)$/;
 
 /** An upgrade keeps the last values when asked to, and also when it is given none. */
 async function reusedValues(
@@ -55,5 +55,5 @@ export async function render(
   ];
   // Asking the server makes `lookup` work, but Helm 4 then fails on a kind whose CRD is not installed yet.
   const online = ['--dry-run=server', ...(known.has('--take-ownership') ? ['--take-ownership'] : [])];
-  return askHelm(args(...online)).catch(() => askHelm(args()));
+  return askHelm(args(...online), await cluster.kube.connection.pluginToken()).catch(() => askHelm(args()));
 }

@@ -1,4 +1,4 @@
-import { adoptCommand, command, kubectlCommand } from '../../findings/commands.js';
+import { adoptCommand, forceConflictsCommand, kubectlCommand } from '../../findings/commands.js';
 import { describeObject } from '../../helm/object.js';
 import { ownerKey, type Owner } from '../../helm/ownership.js';
 import type { Input } from './manifest-input.js';
@@ -17,25 +17,17 @@ export function giversOf(objects: CheckedObject[]): Owner[] {
 /** The commands that mend what was found. One `adopt` serves all the objects that need it. */
 export function suggestFixes(
   all: CheckedObject[],
-  { release, source }: Input,
+  { release, source, cluster }: Input,
 ): (object: CheckedObject) => string[] {
   const adopt = adoptCommand(release, source, giversOf(all));
-  const force = command(
-    'helm',
-    'upgrade',
-    '--install',
-    release.name,
-    'CHART',
-    '-n',
-    release.namespace,
-    '--force-conflicts',
-  );
-  return (object) => [
-    ...(object.immutable.length ? [kubectlCommand('delete', object.ref, '--cascade=orphan')] : []),
-    ...(needsAdoption(object) ? [adopt] : []),
-    ...(object.conflicts.length ? [force] : []),
-    ...(object.leftovers.length ? [kubectlCommand('edit', object.ref)] : []),
-  ];
+  const force = forceConflictsCommand(release, source);
+  return (object) =>
+    [
+      ...(object.immutable.length ? [kubectlCommand('delete', object.ref, '--cascade=orphan')] : []),
+      ...(needsAdoption(object) ? [adopt] : []),
+      ...(object.conflicts.length ? [force] : []),
+      ...(object.leftovers.length && !object.immutable.length ? [kubectlCommand('edit', object.ref)] : []),
+    ].map(cluster.suggest);
 }
 
 export function stopsHelm(object: CheckedObject): boolean {

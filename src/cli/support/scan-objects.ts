@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
-import { command, kubectlCommand } from '../../findings/commands.js';
+import { helmCommand, kubectlCommand } from '../../findings/commands.js';
 import { FLUX_LABEL, HOOK_ANNOTATION } from '../../helm/contents.js';
 import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
+import type { ReleaseId } from '../../helm/record.js';
 import { ApiError, hasStatus } from '../../kube/client.js';
 import { resourceName, type Resource } from '../../kube/discovery.js';
 import { isLive, type Live } from '../../cluster/objects.js';
@@ -12,6 +13,8 @@ import { isGenerated } from '../../policy/adoption.js';
 import type { Issue } from './scan-history.js';
 
 export interface Claimant {
+  /** Where its records are. */
+  id: ReleaseId;
   release: Owner;
   installed: Installed;
 }
@@ -55,7 +58,12 @@ async function claimsOf(claimants: Claimant[], { discovery }: CliContext): Promi
   return claims;
 }
 
-function contests({ ref, by, owner }: Claimed): Issue[] {
+function manifestCommand(release: Owner, claimants: Claimant[]): string {
+  const id = claimants.find((claimant) => ownerKey(claimant.release) === ownerKey(release))?.id;
+  return helmCommand(id ?? { ...release, driver: 'secrets' }, 'get manifest');
+}
+
+function contests({ ref, by, owner }: Claimed, claimants: Claimant[]): Issue[] {
   const owned = owner !== undefined && by.has(ownerKey(owner));
   const names = [...by.keys()].toSorted().join(' and ');
   const outcome = owned
@@ -68,7 +76,7 @@ function contests({ ref, by, owner }: Claimed): Issue[] {
       problem: 'contested',
       object: ref,
       detail: `${describeObject(ref)} is listed by ${names}; ${outcome}`,
-      fix: command('helm', 'get', 'manifest', release.name, '-n', release.namespace),
+      fix: manifestCommand(release, claimants),
     }));
 }
 
@@ -136,5 +144,8 @@ export async function scanObjects(
       else if (lookup.error) unchecked.push(describeObject(lookup.ref));
     }
   }
-  return { issues: [...issues, ...[...claims.values()].flatMap(contests)], unchecked };
+  return {
+    issues: [...issues, ...[...claims.values()].flatMap((claimed) => contests(claimed, claimants))],
+    unchecked,
+  };
 }

@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { cannotStart, HELM } from './helm.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
@@ -11,18 +10,22 @@ export interface Ending {
   /** We passed a signal on. */
   interrupted: boolean;
   /** Its standard error, from the first line that `holdFrom` matched. */
-  held: string[];
+  held: string;
 }
 
 /** Runs Helm on our own terminal, and passes signals on to it. */
 export async function supervise(args: string[], holdFrom?: RegExp): Promise<Ending> {
   const child = spawn(HELM, args, { stdio: ['inherit', 'inherit', holdFrom ? 'pipe' : 'inherit'] });
-  const held: string[] = [];
+  let [held, line] = ['', ''];
   let interrupted = false;
   if (child.stderr) {
-    createInterface({ input: child.stderr }).on('line', (line) => {
-      if (held.length || holdFrom?.test(line)) held.push(line);
-      else process.stderr.write(`${line}\n`);
+    // A credential plugin's prompt ends in no newline, so text is passed on as it comes.
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      for (const piece of text.split(/(?<=\n)/)) {
+        line = line.endsWith('\n') ? piece : line + piece;
+        if (held || holdFrom?.test(line)) held += piece;
+        else process.stderr.write(piece);
+      }
     });
     // A plugin that outlives a killed Helm would keep the pipe open.
     child.once('exit', () => setTimeout(() => child.stderr?.destroy(), 1000).unref());

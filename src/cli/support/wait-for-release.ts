@@ -31,7 +31,8 @@ export async function waitForRelease(id: ReleaseId, deadline: number, cluster: C
       deadSince = open.verdict.dead ? Math.min(deadSince, now) : Infinity;
       if (now >= deadline || now - deadSince >= RECOVERY_TIME) {
         say(`gave up waiting for ${describeOperation(open)}.`);
-        say(`if it is dead: ${command('helm-guard', 'unlock', id.name, '-n', id.namespace, '--force')}`);
+        const unlock = command('helm-guard', 'unlock', id.name, '-n', id.namespace, '--force');
+        say(`if it is dead: ${cluster.suggest(unlock)}`);
         return false;
       }
       if (told !== head.uid) say(`${ownerKey(id)} is busy; waiting for ${describeOperation(open)}.`);
