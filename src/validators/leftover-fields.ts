@@ -1,8 +1,12 @@
-import { isMapping, type FieldSet, type KubeObject } from '../helm/object.js';
+import { isDeepStrictEqual } from 'node:util';
+import { isMapping, type FieldSet, type KubeObject, type ManagedFieldsEntry } from '../helm/object.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** Data keys have a rule of their own, and the rest is not the chart's to set. */
 const IGNORED = /^\.(data|binaryData|stringData|status|metadata\.(?!labels\.|annotations\.).*)$/;
+
+/** kubectl's commands that change single fields. Those that create an object own its defaults as well. */
+const EDITORS = /^kubectl(-(set|patch|edit|label|annotate))?$/;
 
 /** A value's children by path segment. List items count only if they have names. */
 function children(value: unknown): [string, unknown][] {
@@ -21,12 +25,16 @@ function shapeOf(fields: FieldSet): unknown {
   );
 }
 
-/** What earlier appliers set on purpose. The live object would add every default. */
-function appliedShapes({ metadata }: KubeObject): unknown[] {
-  const applies = (metadata.managedFields ?? []).filter(
-    (e) => e.operation === 'Apply' && e.manager !== 'helm' && !e.subresource,
-  );
-  const shapes = applies.map((entry) => shapeOf(entry.fieldsV1 ?? {}));
+function isDeliberate({ operation, manager = '', subresource }: ManagedFieldsEntry): boolean {
+  if (subresource) return subresource === 'scale';
+  return operation === 'Apply' ? manager !== 'helm' : EDITORS.test(manager);
+}
+
+/** What earlier appliers and editors set on purpose. The live object would add every default. */
+function appliedShapes({ metadata, spec }: KubeObject & { spec?: unknown }): unknown[] {
+  const shapes = (metadata.managedFields ?? []).filter(isDeliberate).map((e) => shapeOf(e.fieldsV1 ?? {}));
+  // Any number but the default was chosen by someone, even if no field manager says who.
+  if (isMapping(spec) && spec.replicas !== 1) shapes.push({ spec: { replicas: {} } });
   try {
     return [...shapes, JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? '{}')];
   } catch {
@@ -46,7 +54,27 @@ function missing(applied: unknown, live: unknown, wanted: unknown, path: string)
   });
 }
 
-/** The paths of fields that an earlier applier set and the chart lacks. */
+/** The paths of fields that someone set earlier and the chart lacks. */
 export function leftoverFields(live: KubeObject, wanted: KubeObject): string[] {
   return [...new Set(appliedShapes(live).flatMap((applied) => missing(applied, live, wanted, '')))];
+}
+
+/** The paths of a field manager's fields that the chart lacks. An apply under that manager removes them. */
+export function prunedFields(live: KubeObject, wanted: KubeObject, owned: FieldSet): string[] {
+  return missing(shapeOf(owned), live, wanted, '');
+}
+
+function differing(before: unknown, after: unknown, path: string): string[] {
+  if (path === '.status' || /^\.metadata\.(?!labels|annotations)/.test(path)) return [];
+  if (isDeepStrictEqual(before, after)) return [];
+  const [earlier, later] = [new Map(children(before)), children(after)];
+  const hasUnnamed = Array.isArray(after) && later.length < after.length;
+  if (!later.length || hasUnnamed || before === undefined) return [path];
+  return later.flatMap(([segment, child]) => differing(earlier.get(segment), child, path + segment));
+}
+
+/** The paths of fields that a write adds or gives another value. */
+export function changedFields(live: KubeObject, result: KubeObject): string[] {
+  // An object that came in a list has no type of its own.
+  return differing({ ...live, apiVersion: result.apiVersion, kind: result.kind }, result, '');
 }

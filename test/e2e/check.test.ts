@@ -66,7 +66,10 @@ describe.concurrent.each(MAJORS)('check and adopt on Helm %i', (major) => {
       code: 1,
       operation: { state: 'busy', detail: expect.stringContaining('alice') },
       objects: [
-        { status: 'own', conflicts: [{ field: '.data.marker', manager: 'kubectl-patch' }] },
+        {
+          status: 'own',
+          conflicts: major === 4 ? [{ field: '.data.marker', manager: 'kubectl-patch' }] : [],
+        },
         { status: 'unowned', immutable: ['spec.selector'], leftovers: ['.spec.template.spec.hostname'] },
       ],
     });

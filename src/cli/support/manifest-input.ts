@@ -22,6 +22,10 @@ export interface Input {
   objects: ManifestObject[];
   /** The arguments that name this input again, for a suggested command. */
   source: string[];
+  /** The manifest as it was read. */
+  text?: string;
+  /** What Helm was given, if it made the manifest. */
+  rendered?: { chart: string; flags: Flag[] };
 }
 
 /** What Helm prints ahead of a manifest when it pulls, updates dependencies or warns. */
@@ -52,7 +56,7 @@ export function readManifest(text: string, origin: string): ManifestObject[] {
   }
 }
 
-async function readFile(file: string): Promise<ManifestObject[]> {
+async function readFile(file: string): Promise<{ text: string; objects: ManifestObject[] }> {
   const origin = file === '-' ? 'standard input' : file;
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -64,7 +68,8 @@ async function readFile(file: string): Promise<ManifestObject[]> {
         throw new Error(`it is over ${MAX_MANIFEST_BYTES / 2 ** 20} MiB`);
       chunks.push(chunk);
     }
-    return readManifest(legacyHookDecode(Buffer.concat(chunks)), origin);
+    const text = legacyHookDecode(Buffer.concat(chunks));
+    return { text, objects: readManifest(text, origin) };
   } catch (error) {
     if (messageOf(error).startsWith(origin)) throw error;
     throw new Error(`cannot read ${origin}: ${messageOf(error)}`, { cause: error });
@@ -102,11 +107,12 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
     );
   }
   if (filename.length) {
-    const objects = (await Promise.all(filename.map(readFile))).flat();
+    const files = await Promise.all(filename.map(readFile));
     return {
       ...(await open(name, options)),
-      objects,
-      source: filename.flatMap((file) => ['-f', file]),
+      objects: files.flatMap(({ objects }) => objects),
+      text: files.map(({ text }) => text).join('\n'),
+      source: [...filename.flatMap((file) => ['-f', file])],
     };
   }
   const [known, ofUpgrade] = await Promise.all([flagsOf('template'), flagsOf('upgrade')]);
@@ -123,6 +129,8 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
     cluster,
     release,
     objects: readManifest(text, `the chart ${chart}`),
+    text,
+    rendered: { chart, flags: all },
     source: chartSource(chart, flags),
   };
 }

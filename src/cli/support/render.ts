@@ -5,7 +5,7 @@ import { isSet, spell, type Flag, type FlagTable } from './helm-args.js';
 import { askHelm, scratchFile } from './helm.js';
 import { headsOf } from './open-operation.js';
 
-/** These change where or how Helm prints, or whom it asks, and not what it renders. */
+/** These change how Helm prints or applies, or whom it asks, and not what it renders. */
 const NOT_FOR_RENDERING =
   /^--(dry-run|output|output-dir|debug|hide-secret|validate|namespace|labels|take-ownership|server-side)$/;
 
@@ -17,7 +17,7 @@ async function reusedValues(
 ): Promise<string[] | undefined> {
   const { records } = cluster;
   const [history] = headsOf(release.name, cluster);
-  if (!history || history.head.status === 'uninstalled') return undefined;
+  if (!history || history.head.status === 'uninstalled' || isSet(flags, '--replace')) return undefined;
   const asked = isSet(flags, '--reuse-values') || isSet(flags, '--reset-then-reuse-values');
   const given = flags.some(({ name }) => name === '--values' || name.startsWith('--set'));
   if (isSet(flags, '--reset-values') || (given && !asked)) return [];

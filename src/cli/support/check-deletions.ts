@@ -1,0 +1,73 @@
+import { lists, toListed, type Contents, type Listed } from '../../helm/contents.js';
+import type { ObjectRef } from '../../helm/object.js';
+import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../../helm/ownership.js';
+import { findChartReplaced } from '../../cluster/chart-change.js';
+import type { Lookup } from '../../cluster/objects.js';
+import { prunedBy, REPLACE_WITH, type ChartReplaced } from '../../validators/chart-replaced.js';
+import type { Input } from './manifest-input.js';
+import { labelOf } from './plan.js';
+import type { Planned } from './read-plan.js';
+
+/** An existing object that the release's manifest is about to lose. */
+export interface Dropped {
+  ref: ObjectRef;
+  status: 'deleted' | 'kept';
+  owner?: Owner;
+  note: string;
+}
+
+function manifestOf({ release, objects }: Input, chart = ''): Pick<Contents, 'chart' | 'target' | 'objects'> {
+  return { chart, target: release.namespace, objects: objects.map(toListed) };
+}
+
+async function fateOf(
+  { ref, entry, object }: Lookup<Listed>,
+  release: Owner,
+  wasDeployed: boolean,
+  enforcing: () => Promise<boolean>,
+): Promise<Dropped> {
+  const owner = ownerOf(object?.metadata);
+  const kept = (note: string): Dropped => ({ ref, status: 'kept', owner, note });
+  if (!object) return { ref, status: 'deleted', note: 'not in the chart any more; it could not be read' };
+  if (toListed({ ...object, apiVersion: entry.apiVersion, kind: entry.kind }).kept)
+    return kept('not in the chart any more, but its resource policy keeps it');
+  const foreign = owner && !sameOwner(owner, release);
+  if ((foreign || (!wasDeployed && isAdoptedBy(object.metadata, release))) && (await enforcing()))
+    return kept(`helm-guard keeps it: it ${foreign ? `belongs to ${ownerKey(owner)}` : 'was adopted'}`);
+  return { ref, status: 'deleted', owner, note: 'not in the chart any more, so the upgrade deletes it' };
+}
+
+/** What becomes of the objects that an upgrade drops. */
+export async function checkDropped(
+  input: Input,
+  { current, history }: Planned,
+  enforcing: () => Promise<boolean>,
+): Promise<Dropped[]> {
+  if (!current || !history) return [];
+  const { cluster, release } = input;
+  const { records } = cluster;
+  // An upgrade reads the resource policy from the live object, and not from the manifest.
+  const objects = current.objects.map((entry) => ({ ...entry, kept: undefined }));
+  const [lookups, deployed] = await Promise.all([
+    cluster.objects.lookup(prunedBy({ ...current, objects }, manifestOf(input)), current.target),
+    records.contents(history.id, records.history(history.id, history.head).deployed),
+  ]);
+  return Promise.all(
+    lookups
+      .filter(({ object, error }) => object ?? error)
+      .map((lookup) => fateOf(lookup, release, lists(deployed, lookup.ref), enforcing)),
+  );
+}
+
+/** The webhook's finding, if an upgrade to this chart would replace the release's own unconfirmed. */
+export async function checkChart(
+  input: Input,
+  { upgrades, history }: Planned,
+  chart: string,
+): Promise<ChartReplaced | undefined> {
+  if (!upgrades || !history) return undefined;
+  const { records } = input.cluster;
+  const inherited = (await records.open(history.id, history.head))?.labels[REPLACE_WITH];
+  const label = labelOf(input.rendered?.flags ?? [], REPLACE_WITH, inherited);
+  return findChartReplaced(records, history.id, history.head, manifestOf(input, chart), label);
+}
