@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { messageOf } from '../../src/kube/client.js';
 import type { Clusters } from './cluster.js';
+import { judgeForecast, type Forecast } from './forecast.js';
 import { generate } from './generate.js';
 import { Judge, type Problem } from './judge.js';
 import { describeStep, type Step } from './scenario.js';
@@ -13,13 +14,23 @@ export interface Verdict {
   plain: Outcome[];
   reached: Set<string>;
   problem?: Problem;
+  /** How each forecast of `helm-guard check` turned out, if it was asked. */
+  forecasts: { result: string; detail: string }[];
 }
 
 /** Stops at the first problem, since the judge cannot say what should follow it. */
-async function runGuarded(world: World, steps: Step[], judge: Judge, outcomes: Outcome[]) {
+async function runGuarded(
+  world: World,
+  steps: Step[],
+  judge: Judge,
+  outcomes: Outcome[],
+  forecasts?: Map<string, Forecast>,
+) {
   const queue = [...steps];
   for (let step = queue.shift(); step; step = queue.shift()) {
     if (!world.applies(step)) continue;
+    if (step.action === 'run' && step.command.contents)
+      forecasts?.set(step.command.id, await world.forecast(step.command));
     const outcome = await world.perform(step);
     outcomes.push(outcome);
     const problem = judge.observe(outcome);
@@ -37,6 +48,19 @@ async function runGuarded(world: World, steps: Step[], judge: Judge, outcomes: O
   return undefined;
 }
 
+function judgeForecasts(forecasts: Map<string, Forecast>, outcomes: Outcome[]): Verdict['forecasts'] {
+  return [...forecasts].map(([id, forecast]) => {
+    const isOwn = ({ run }: Outcome) => run.command.id === id;
+    const span = outcomes.slice(outcomes.findIndex(isOwn), outcomes.findLastIndex(isOwn) + 1);
+    const { run, step } = span[0]!;
+    const disturbed = span.slice(1).some((outcome) => !isOwn(outcome) || outcome.step.action !== 'resume');
+    return {
+      result: judgeForecast(forecast, run, disturbed),
+      detail: `${describeStep(step)}\n  check: ${forecast.said}\n  Helm: ${run.result?.stderr.trim()}`,
+    };
+  });
+}
+
 function differenceOf(guarded: Outcome, plain: Outcome): Problem | undefined {
   const where = describeStep(guarded.step);
   if (guarded.end !== plain.end)
@@ -52,12 +76,19 @@ function differenceOf(guarded: Outcome, plain: Outcome): Problem | undefined {
  * Runs one scenario with the guard, and then the same steps without it. The proxy gives plain Helm the
  * refusals that were intended, so whatever difference remains is not.
  */
-export async function compareOne(clusters: Clusters, seed: number, index: number): Promise<Verdict> {
+export async function compareOne(
+  clusters: Clusters,
+  seed: number,
+  index: number,
+  check = false,
+): Promise<Verdict> {
   const judge = new Judge();
-  const verdict: Verdict = { index, guarded: [], plain: [], reached: judge.reached };
+  const verdict: Verdict = { index, guarded: [], plain: [], reached: judge.reached, forecasts: [] };
+  const forecasts = check ? new Map<string, Forecast>() : undefined;
   const [guarded, plain] = await Promise.all([World.create(clusters.guarded), World.create(clusters.plain)]);
   try {
-    verdict.problem = await runGuarded(guarded, generate(seed, index), judge, verdict.guarded);
+    verdict.problem = await runGuarded(guarded, generate(seed, index), judge, verdict.guarded, forecasts);
+    if (forecasts) verdict.forecasts = judgeForecasts(forecasts, verdict.guarded);
     for (const expected of verdict.guarded) {
       const outcome = await plain.perform(expected.step, judge.injections.get(expected.run.command.id));
       verdict.plain.push(outcome);
@@ -75,10 +106,14 @@ export interface CompareOptions {
   seed: number;
   indexes: number[];
   concurrency: number;
+  /** Runs `helm-guard check` before each install and upgrade with the guard. */
+  check?: boolean;
   onVerdict: (verdict: Verdict) => void;
 }
 
 export async function compare(clusters: Clusters, options: CompareOptions): Promise<void> {
-  const { seed, indexes, concurrency, onVerdict } = options;
-  await pLimit(concurrency).map(indexes, async (index) => onVerdict(await compareOne(clusters, seed, index)));
+  const { seed, indexes, concurrency, check, onVerdict } = options;
+  await pLimit(concurrency).map(indexes, async (index) =>
+    onVerdict(await compareOne(clusters, seed, index, check)),
+  );
 }

@@ -3,8 +3,9 @@ import { until } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import { Space } from '../harness/space.js';
 import type { Cluster } from './cluster.js';
+import { forecast, type Forecast } from './forecast.js';
 import { Run, type Injections } from './run.js';
-import type { Step } from './scenario.js';
+import type { Command, Step } from './scenario.js';
 import { EMPTY, headOf, readState, type State } from './state.js';
 import type { Answered } from './write.js';
 
@@ -47,6 +48,10 @@ export class World {
     if (step.action === 'run') return true;
     const run = this.runs.get(step.id)!;
     return step.action === 'kill' || step.action === 'resume' ? run.isPaused : Boolean(run.open);
+  }
+
+  forecast(command: Command): Promise<Forecast> {
+    return forecast(this.#cluster, this.#space, command);
   }
 
   async perform(step: Step, injections?: Injections): Promise<Outcome> {
