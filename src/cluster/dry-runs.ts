@@ -46,9 +46,10 @@ function untypedFields({ message }: ApiError): string[] {
   return [...new Set(Array.from(paths, ([, path = '']) => path.replace(/\[.*?\]/g, '[]')))];
 }
 
-/** A decoding error names a field without list items or map keys. */
-function startsAt(path: string, field: string): boolean {
-  return path.replaceAll('[]', '').startsWith(`.${field}`);
+/** A merge moves list items, so paths are compared without their indexes. */
+function isWithin(path: string, field: string): boolean {
+  const plain = (text: string): string => `${text.replace(/^\.|\[.*?\]/g, '')}.`;
+  return plain(path).startsWith(plain(field));
 }
 
 /**
@@ -95,9 +96,7 @@ export async function tryApply(
   return {
     immutable: rejectedFields(answer, (message) => IMMUTABLE.test(message)),
     conflicts: [],
-    invalid: alone.filter(
-      (field) => suspect.includes(field) || untyped.some((path) => startsAt(path, field)),
-    ),
+    invalid: alone.filter((field) => [...suspect, ...untyped].some((path) => isWithin(path, field))),
     untyped,
     forbidden: answer.status === 403,
   };

@@ -7,7 +7,7 @@ import { ok } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import type { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { client, newSpace, refused, TAKING_MAJORS } from './shared.js';
+import { client, eventually, newSpace, refused, TAKING_MAJORS } from './shared.js';
 
 const ALL_CLEAR = 'Nothing stands in the way';
 
@@ -56,7 +56,7 @@ describe.concurrent.each(MAJORS)('check agrees with Helm %i', { timeout: 180_000
     const { dropped } = await agreeOn(0, space, chartOf([first]));
     const fates = dropped.map(({ name, status }: Record<string, string>) => `${name} ${status}`);
     expect(fates.toSorted()).toEqual(['moved kept', 'precious deleted', 'spared kept']);
-    expect((await space.get(claim('precious')))?.metadata.deletionTimestamp).toBeDefined();
+    await eventually(async () => expect(await space.get(claim('precious'))).toBeUndefined());
     expect([await space.ownerOf(spared), await space.ownerOf(moved)]).toEqual(['web', 'other']);
   });
 
@@ -142,7 +142,9 @@ describe.concurrent.each(MAJORS)('check agrees with Helm %i', { timeout: 180_000
 
   it('on fields that do not fit the schema', async () => {
     const space = await newSpace(major);
-    await agreeOn(major === 4 ? 1 : 0, space, chartOf([{ ...configMap('first'), extra: 'a' }]));
+    const extra = chartOf([{ ...configMap('first'), extra: 'a' }]);
+    const { objects } = await agreeOn(major === 4 ? 1 : 0, space, extra);
+    expect(objects).toMatchObject([{ invalid: major === 4 ? ['.extra'] : [] }]);
     await agreeOn(1, await newSpace(major), chartOf([{ ...configMap('first'), data: { port: 80 } }]));
   });
 
@@ -150,7 +152,8 @@ describe.concurrent.each(MAJORS)('check agrees with Helm %i', { timeout: 180_000
     const space = await newSpace(major);
     const namespace = `${space.name}-apps`;
     const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
-    await agreeOn(0, space, chartOf([home, configMap('first', {}, { namespace })]));
+    const { objects } = await agreeOn(0, space, chartOf([home, configMap('first', {}, { namespace })]));
+    expect(objects).toMatchObject([{ invalid: [] }, { invalid: [] }]);
   });
 
   it('on what adoption changes, removes and leaves', async () => {
@@ -223,6 +226,7 @@ describe.concurrent('check agrees with Helm on field managers', { timeout: 180_0
   it.each(TAKING_MAJORS)('when Helm %i takes ownership', async (major) => {
     const space = await newSpace(major);
     await space.apply([configMap('first')]);
-    await agreeOn(major === 4 ? 1 : 0, space, chart(), '--take-ownership');
+    const { objects } = await agreeOn(major === 4 ? 1 : 0, space, chart(), '--take-ownership');
+    expect(objects).toMatchObject([{ status: 'unowned', taken: true }]);
   });
 });

@@ -3,6 +3,8 @@ import { FLUX_LABEL, lists, toListed, type Listed } from '../../helm/contents.js
 import type { ManifestObject } from '../../helm/manifest.js';
 import { describeObject, groupKind, groupOf, isMapping, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, ownerOf, type Owner, type Standing } from '../../helm/ownership.js';
+import { hasStatus } from '../../kube/client.js';
+import { isPathSegment } from '../../kube/paths.js';
 import { tryApply, tryCreate, type Trial } from '../../cluster/dry-runs.js';
 import { CONCURRENCY, isLive, type Live, type Lookup } from '../../cluster/objects.js';
 import type { Owners } from '../../cluster/owners.js';
@@ -141,8 +143,15 @@ async function checkAbsent(lookup: Entry, { cluster }: Input, command?: Command)
   const base = baseOf(lookup);
   if (!command || !resource || base.unserved || base.unchecked) return base;
   const target = { ref, resource };
-  if (!command.serverSide) return { ...base, invalid: await tryCreate(cluster.kube, target, entry.wanted) };
-  return { ...base, ...obstaclesIn(await tryApply(cluster.kube, target, entry.wanted, true), command) };
+  try {
+    if (command.serverSide && isPathSegment(ref.name))
+      return { ...base, ...obstaclesIn(await tryApply(cluster.kube, target, entry.wanted, true), command) };
+    return { ...base, invalid: await tryCreate(cluster.kube, target, entry.wanted) };
+  } catch (error) {
+    // A slow webhook can outlast our deadline and still let Helm through.
+    if (!hasStatus(error, 0)) throw error;
+    return { ...base, notes: ['a dry run of its creation got no answer'] };
+  }
 }
 
 /** Whether the manifest brings the CRD of this object, whose schema a dry run therefore cannot know. */
