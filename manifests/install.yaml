@@ -317,7 +317,7 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: has-changed-hands
+      - name: is-adopted-or-changes-owner
         expression: >-
           has(oldObject.metadata.annotations) && has(object.metadata.annotations)
           && ('helm-guard.io/adopted-by' in oldObject.metadata.annotations

@@ -17,7 +17,8 @@ defaults:
   onOutage: allow
 
 adopt:
-  # false removes the mutating webhooks and the right to patch objects.
+  # false removes the mutating webhooks and the right to patch objects. A rollback to a revision that lists a
+  # moved object is then refused.
   enabled: true
   # The API groups whose objects may be adopted. "" is the core group.
   apiGroups: ["*"]
@@ -25,7 +26,8 @@ adopt:
   clusterRules: []
 
 recovery:
-  # false removes the right to update Helm's records, so the unlock annotation stops working too.
+  # false removes the right to update Helm's records, so the unlock annotation stops working too. Kept objects
+  # then stay in earlier revisions, which can make a rollback fail.
   enabled: true
 
 # A ValidatingAdmissionPolicy that confines the service account to records and ownership metadata.

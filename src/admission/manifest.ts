@@ -10,9 +10,9 @@ import type { Kind } from '../kube/discovery.js';
 import { CONCURRENCY, isLive, type Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import { markPatch } from '../mutators/adopt.js';
-import { applierOf, fieldManagersPatch, freeOwnershipPatch } from '../mutators/field-managers.js';
+import { applierOf, fieldManagersPatch, dropOwnershipManagersPatch } from '../mutators/field-managers.js';
 import type { Patch } from '../mutators/metadata-patch.js';
-import { cancelledInstallSince } from '../lock/state.js';
+import { unfinishedInstallStart } from '../lock/state.js';
 import { findChartReplaced } from '../cluster/chart-change.js';
 import { REPLACE_WITH } from '../validators/chart-replaced.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
@@ -29,8 +29,8 @@ export interface Inspection {
   unreadable?: string;
   /** Some objects existed before the release. */
   adopting?: true;
-  /** Since when the objects that a first install finds are those of a cancelled one. */
-  ownSince?: number;
+  /** When an earlier, cancelled or failed first install began. */
+  earlierInstallStart?: number;
   /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
   prepare?: () => Promise<unknown>;
 }
@@ -68,19 +68,22 @@ async function leftovers(live: Found, { objects }: Cluster): Promise<Finding[]> 
   return keys.length ? [{ code: 'LeftoverKeys', object: live.ref, keys }] : [];
 }
 
-/** Whatever a first install finds existed before the release, unless a cancelled install of it made that. */
+/** Whatever a first install finds existed before the release, unless an earlier attempt at it made that. */
 async function findForeign(
   id: ReleaseId,
   { revision, status }: Revision,
   existing: Found[],
   claimant: Owner,
   { leases }: Context,
-): Promise<{ foreign: Found[]; ownSince?: number }> {
+): Promise<{ foreign: Found[]; earlierInstallStart?: number }> {
   const first = revision === 1 && status === 'pending-install' && existing.length > 0;
-  const ownSince = first ? cancelledInstallSince((await leases.read(id)).lock) : undefined;
+  const earlierInstallStart = first ? unfinishedInstallStart((await leases.read(id)).lock) : undefined;
   const predates = ({ entry, object }: Found): boolean =>
-    first && !entry.kept && !(createdBy(object.metadata) >= (ownSince ?? Infinity));
-  return { foreign: existing.filter((live) => isIncoming(live, claimant) || predates(live)), ownSince };
+    first && !entry.kept && !(createdBy(object.metadata) >= (earlierInstallStart ?? Infinity));
+  return {
+    foreign: existing.filter((live) => isIncoming(live, claimant) || predates(live)),
+    earlierInstallStart,
+  };
 }
 
 async function inspectObjects(
@@ -98,7 +101,7 @@ async function inspectObjects(
   const limit = pLimit(CONCURRENCY);
 
   const existing = (await objects.lookup(contents.objects, contents.target, { signal })).filter(isLive);
-  const { foreign, ownSince } = await findForeign(id, record, existing, claimant, cluster);
+  const { foreign, earlierInstallStart } = await findForeign(id, record, existing, claimant, cluster);
   // An object that the requester cannot read is none of their business. Helm will fail on it by itself.
   const readable = await limit.map(foreign, (live) => access('get', live.resource, live.ref));
   const visible = foreign.filter((_, index) => readable[index]);
@@ -121,7 +124,7 @@ async function inspectObjects(
 
   const manager = applierOf(review.object.metadata);
   const patchFor = (live: Found, metadata: Metadata): Patch => {
-    if (moved.includes(live)) return freeOwnershipPatch(metadata);
+    if (moved.includes(live)) return dropOwnershipManagersPatch(metadata);
     const adopted = isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant);
     return adopted
       ? fieldManagersPatch(live.ref.apiVersion, metadata, manager)
@@ -134,7 +137,7 @@ async function inspectObjects(
   };
   return {
     findings,
-    ownSince,
+    earlierInstallStart,
     adopting: taken.length > 0 || undefined,
     prepare: () => limit.map([...fresh, ...moved], prepare),
   };

@@ -1,5 +1,5 @@
 import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
-import { findStakes } from '../cluster/stakes.js';
+import { findAffectedReleases } from '../cluster/affected-releases.js';
 import { findHook } from '../helm/contents.js';
 import { ADOPTED_BY, ownerOf, sameOwner } from '../helm/ownership.js';
 import { hasEndedRun } from '../liveness/evidence.js';
@@ -139,13 +139,13 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
   });
   const plain = usual && !metadata.annotations?.[ADOPTED_BY] && !cascades(review.ref);
   const senders = plain ? [] : await findSenders(locks, 'live', search);
-  const stakes = await findStakes(
+  const affected = await findAffectedReleases(
     review.ref,
     metadata,
     senders.map(({ release }) => release),
     context,
   );
-  const decision = judgeObjectRequest(search.request, senders, stakes);
+  const decision = judgeObjectRequest(search.request, senders, affected);
   if (decision.outcome === 'refuse') {
     const shared = await isSharedHook(decision.senders[0].id, search.request, context.records);
     return shared ? CLEAN : refuse(decision, search, context);

@@ -28,8 +28,8 @@ async function operationBehind(
   return undefined;
 }
 
-/** Whether an update is an operation's, and takes an object from another release with no declared handover. */
-export async function findTakeover(
+/** The conflict that arises when an operation's update takes another release's object with no declared handover. */
+export async function findOwnershipConflict(
   review: Review,
   claimant: Owner,
   callerId: string,
@@ -54,7 +54,7 @@ export async function reviewOwnerChange(
   callerId: string,
   context: Context,
 ): Promise<Outcome> {
-  const takeover = await findTakeover(review, claimant, callerId, context);
+  const takeover = await findOwnershipConflict(review, claimant, callerId, context);
   if (!takeover) return CLEAN;
   return {
     findings: [{ code: 'OwnershipConflict', claimant, conflicts: [takeover.conflict] }],

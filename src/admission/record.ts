@@ -1,4 +1,4 @@
-import { unlistKept } from '../cluster/unlist.js';
+import { commentOutKept } from '../cluster/comment-out-kept.js';
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
 import type { KubeObject } from '../helm/object.js';
@@ -66,9 +66,9 @@ async function reviewCreate(subject: Subject): Promise<Finding[]> {
     inspectManifest(id, record, review, context),
     containersOf(subject),
   ]);
-  const { contents, adopting, ownSince } = inspection;
+  const { contents, adopting, earlierInstallStart } = inspection;
   const stamps = contents?.stamps ?? peekStamps(encodedIn(id.driver, review.object));
-  const details = { target: contents?.target, containers, adopting, ownSince };
+  const details = { target: contents?.target, containers, adopting, earlierInstallStart };
   const enforce = policy.mode === 'enforce';
   const dryRun = review.dryRun || (enforce && inspection.findings.some(refuses));
   const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
@@ -106,7 +106,7 @@ async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['
   return { target: opened?.contents?.target, containers };
 }
 
-/** An atomic rollback reads the history as soon as the upgrade's failure is stored, so this cannot wait. */
+/** Comments kept objects out now, because an atomic rollback reads the history as soon as the failure is stored. */
 async function prepareRollback(
   { review, id, policy, context }: Subject,
   old: Revision,
@@ -115,7 +115,7 @@ async function prepareRollback(
   const run = lock?.runs.find(({ state, released }) => state === 'cleaning' && released === old.uid);
   if (run?.operation !== 'upgrade' || policy.mode !== 'enforce' || review.dryRun) return [];
   try {
-    return await unlistKept(id, run, (await context.records.decode(id, review.object)).contents, context);
+    return await commentOutKept(id, run, (await context.records.decode(id, review.object)).contents, context);
   } catch (error) {
     return [failureOf(error, false, context)];
   }

@@ -13,7 +13,7 @@ import { readInput, type Input, type InputOptions } from './support/manifest-inp
 import { COULD_NOT_RUN, FINDINGS, FINE, print, printJson, withProgress } from './support/output.js';
 import { giversOf, suggestFixes, needsAdoption, printObjects, toJson } from './support/report.js';
 import { checkObjects, type CheckedObject } from './support/check-objects.js';
-import { describeUnlisting, unlistMoved } from './support/unlist-moved.js';
+import { describeManifestEdit, commentOutMoved } from './support/comment-out-moved.js';
 
 type AdoptOptions = InputOptions & { from?: string[]; dryRun?: boolean };
 
@@ -105,7 +105,7 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
     clear && !dryRun ? await withProgress('Adopting', patchAll(due, input, false)) : new Set<CheckedObject>();
   const planned = new Set(clear && dryRun ? due : []);
   const moved = objects.filter((object) => clear && object.live && !object.unchecked).map(({ ref }) => ref);
-  const unlisted = await unlistMoved(moved, givers, input, dryRun);
+  const manifestEdits = await commentOutMoved(moved, givers, input, dryRun);
   const fixesFor = suggestFixes(objects, input);
   const fix = inWorkingOrder(
     refused.flatMap((object) => fixesFor({ ...object, leftovers: [], conflicts: [] })),
@@ -117,13 +117,13 @@ export async function adopt(name: string, chartArgs: string[], options: AdoptOpt
       adopted: adopted.has(object),
       wouldAdopt: planned.has(object),
     }));
-    printJson({ release, objects: results, unlisted, fix });
+    printJson({ release, objects: results, manifestEdits, fix });
   } else {
     printObjects(objects, undefined, (o) =>
       adopted.has(o) ? ['adopted', release] : [planned.has(o) ? 'would adopt' : o.status, o.owner],
     );
     print(summaryOf(clear, dryRun, adopted.size + planned.size, [...refused, ...failed()], release));
-    print(unlisted.map((unlisting) => describeUnlisting(unlisting, dryRun)));
+    print(manifestEdits.map((edit) => describeManifestEdit(edit, dryRun)));
     if (fix.length) print(['To mend:', ...fix.map((line) => `  ${line}`)]);
   }
   print(await unguardedWarnings([...adopted, ...planned], input), process.stderr);

@@ -168,13 +168,13 @@ export class Records {
   }
 
   /** Comments objects out of the manifests of a release's closed revisions. Gives the revisions that it changed. */
-  async unlist(id: ReleaseId, refs: ObjectRef[], note: string, dryRun = false): Promise<number[]> {
+  async commentOut(id: ReleaseId, refs: ObjectRef[], note: string, dryRun = false): Promise<number[]> {
     const numbers = [...(this.index.get(id)?.revisions.keys() ?? [])].toSorted((a, b) => a - b);
     const changed = await pLimit(4).map(numbers, async (number) => {
       const record = await this.whole(id, number);
       // A running Helm would write its own copy of an open record back.
       if (!record || operationOf(record.metadata.labels?.status)) return [];
-      const edited = await this.#tasks.withoutObjects(id.driver, record, refs, note);
+      const edited = await this.#tasks.withObjectsCommentedOut(id.driver, record, refs, note);
       return edited && (await this.#put(id, number, edited, dryRun)) ? [number] : [];
     });
     return changed.flat();

@@ -8,7 +8,7 @@ import { CONCURRENCY, isLive } from '../cluster/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../lock/caller.js';
 import type { Run } from '../lock/state.js';
-import { unlistKept } from '../cluster/unlist.js';
+import { commentOutKept } from '../cluster/comment-out-kept.js';
 import type { Finding } from '../findings/finding.js';
 import type { Policy } from '../policy/policy.js';
 
@@ -61,7 +61,7 @@ export async function cleanUpAfterDeploy(
     await clearAdoptionMarks(id, head, holder.caller.user, cluster);
   // Only a run that has had a request refused can have had an object kept.
   const unlisted = holder.refusedOnce
-    ? await unlistKept(id, holder, await cluster.records.contents(id, head), cluster)
+    ? await commentOutKept(id, holder, await cluster.records.contents(id, head), cluster)
     : [];
   const upgraded = holder.operation === 'upgrade' && !holder.from;
   const superseded = upgraded && policy.recover === 'auto' ? await supersedeOlder(id, head, cluster) : [];

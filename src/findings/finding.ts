@@ -26,7 +26,7 @@ export type Finding =
   | InvalidPolicy
   | { code: 'OwnershipConflict'; claimant: Owner; conflicts: Conflict[] }
   | ({ code: 'ObjectSkipped'; release: Owner } & Conflict)
-  | { code: 'ObjectsUnlisted'; release: ReleaseId; objects: ObjectRef[]; revisions: number[] }
+  | { code: 'ObjectsCommentedOut'; release: ReleaseId; objects: ObjectRef[]; revisions: number[] }
   | { code: 'InternalError'; refuse: boolean }
   | { code: 'GuardUnavailable'; cause: string; refuse: boolean }
   | { code: 'UnreadableRecord'; release: ReleaseId; revision: number; cause: string }

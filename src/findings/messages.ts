@@ -79,7 +79,7 @@ const WRITERS: Writers = {
   ObjectSkipped: ({ object, owner, release }) => [
     `the rollback of ${ownerKey(release)} left ${describeObject(object)} as it is: it belongs to release ${ownerKey(owner)}.`,
   ],
-  ObjectsUnlisted: ({ release, objects, revisions }) => [
+  ObjectsCommentedOut: ({ release, objects, revisions }) => [
     `revision(s) ${revisions.join(', ')} of ${ownerKey(release)} no longer list ${objects.map(describeObject).join(', ')}, which had to be kept. A rollback leaves them as they are.`,
   ],
   InvalidPolicy: ({ namespace, problems }) => [

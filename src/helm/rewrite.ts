@@ -29,7 +29,7 @@ export function withStatus(
 }
 
 /** The record with these objects commented out of its manifest, and nothing else changed. Nothing if none was. */
-export function withoutObjects(
+export function withObjectsCommentedOut(
   driver: Driver,
   record: KubeObject,
   refs: ObjectRef[],

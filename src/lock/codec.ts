@@ -27,7 +27,7 @@ const Entry = v.object({
   refusedOnce: v.optional(v.array(text)),
   containers: v.optional(v.record(text, time)),
   progress: v.optional(v.object({ score: time, at: time })),
-  ownSince: v.optional(time),
+  earlierInstallStart: v.optional(time),
   hookFailed: flag,
   adopting: flag,
   shared: flag,

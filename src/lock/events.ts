@@ -20,7 +20,7 @@ export interface RecordWrite {
   /** Not sent by Helm's storage, but by kubectl, `helm-guard unlock` or the like. */
   byHand: boolean;
   /** What the lock should know if this write takes it. */
-  details?: Pick<Run, 'containers' | 'adopting' | 'ownSince'> & { target?: string };
+  details?: Pick<Run, 'containers' | 'adopting' | 'earlierInstallStart'> & { target?: string };
 }
 
 export type RecordEvent =

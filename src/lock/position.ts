@@ -4,7 +4,15 @@ import { busy, refuseAsBusy, refuseAsStale, type Action, type Decision, type Ste
 import { isStale } from './events.js';
 import { suspend, unknownHolder } from './reconcile.js';
 import { keyOfWrite, noteRefused, timesRefused } from './refused-once.js';
-import { cancelledInstallSince, holderOf, isActive, isHolder, remember, runsOf, type Lock } from './state.js';
+import {
+  unfinishedInstallStart,
+  holderOf,
+  isActive,
+  isHolder,
+  remember,
+  runsOf,
+  type Lock,
+} from './state.js';
 import { FENCE_TIME } from './timers.js';
 
 // The transitions for a stranger's write to an existing record.
@@ -15,7 +23,7 @@ function rememberFailedInstall({ write, lock, history, now }: Step): Lock | unde
   // A first revision that is failed and has no `deleted` stamp has never been deployed.
   const neverDeployed =
     history.head?.revision === 1 && status === 'failed' && stamps.lastDeployed && !stamps.deleted;
-  if (verb !== 'delete' || !neverDeployed || cancelledInstallSince(lock)) return undefined;
+  if (verb !== 'delete' || !neverDeployed || unfinishedInstallStart(lock)) return undefined;
   return remember(lock, { ...unknownHolder(old, 'install'), state: 'suspended', until: now + FENCE_TIME });
 }
 

@@ -60,8 +60,8 @@ export interface Run {
   progress?: { score: number; at: number };
   /** It deleted a failed hook after which Helm exits, so that hook is no longer there to show it. */
   hookFailed?: boolean;
-  /** For a first install that follows a cancelled one: objects created since this time are the release's own. */
-  ownSince?: number;
+  /** When an earlier, cancelled or failed first install began. Objects created since then are the release's own. */
+  earlierInstallStart?: number;
   /** Some of its objects carry the adoption mark. */
   adopting?: boolean;
   /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
@@ -126,9 +126,9 @@ export function blockerOf({ operation, revision, caller, since }: Run): Blocker 
 }
 
 /** When a first install began that never deployed, if no other operation has begun since. */
-export function cancelledInstallSince({ runs }: Lock): number | undefined {
+export function unfinishedInstallStart({ runs }: Lock): number | undefined {
   const run = runs.findLast(
     ({ state, operation, revision }) => state === 'suspended' && operation === 'install' && revision === 1,
   );
-  return run && (run.ownSince ?? run.since);
+  return run && (run.earlierInstallStart ?? run.since);
 }

@@ -37,7 +37,7 @@ export function isPlaceholder({ operation, subresource, time }: ManagedFieldsEnt
 }
 
 /** What a program that embeds Helm has applied itself is left alone, so that it can still prune those fields. */
-function isClients(entry: ManagedFieldsEntry, manager: string): boolean {
+function isAppliedByEmbeddingProgram(entry: ManagedFieldsEntry, manager: string): boolean {
   const applied = entry.operation === 'Apply' && !entry.subresource && !isPlaceholder(entry);
   return applied && entry.manager === manager && manager !== HELM;
 }
@@ -53,7 +53,7 @@ export function handFieldsToHelm(
   manager = HELM,
 ): ManagedFieldsEntry[] {
   const status = entries.filter((entry) => entry.subresource === 'status');
-  const own = entries.find((entry) => isClients(entry, manager));
+  const own = entries.find((entry) => isAppliedByEmbeddingProgram(entry, manager));
   if (own) return [own, ...status];
   const templates = entries
     .filter((entry) => !entry.subresource)
@@ -67,7 +67,8 @@ export function handFieldsToHelm(
 /** Whether Helm 4 would neither conflict with this entry nor prune by it. Our own patches add one. */
 function isHarmless(entry: ManagedFieldsEntry, applier: string): boolean {
   const { manager, operation, subresource, fieldsV1 } = entry;
-  if (subresource === 'status' || manager === FIELD_MANAGER || isClients(entry, applier)) return true;
+  if (subresource === 'status' || manager === FIELD_MANAGER || isAppliedByEmbeddingProgram(entry, applier))
+    return true;
   const { 'f:metadata': _metadata, ...owned } = fieldsV1 ?? {};
   return (
     manager === applier && operation === 'Apply' && isDeepStrictEqual(owned, podTemplateFields(entry) ?? {})
@@ -86,8 +87,11 @@ export function fieldManagersPatch(apiVersion: string, { managedFields }: Metada
   ];
 }
 
-/** Whoever moved an object by hand manages its ownership annotations, and a rollback's apply would conflict there. */
-export function freeOwnershipPatch({ managedFields = [] }: Metadata): Patch {
+/**
+ * Whoever moves an object by hand becomes the field manager of its ownership annotations. This takes those
+ * fields from them, because a rollback's apply would conflict there.
+ */
+export function dropOwnershipManagersPatch({ managedFields = [] }: Metadata): Patch {
   return managedFields.flatMap(({ operation, fieldsV1 }, index) =>
     [RELEASE_NAME, RELEASE_NAMESPACE]
       .filter((key) => operation === 'Update' && fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${key}`])

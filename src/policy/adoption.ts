@@ -56,7 +56,8 @@ export interface Claim {
 /** The first matching rule decides; failing that, the instance label. */
 export function claimFor(ref: ObjectRef, metadata: Metadata, rules: Rule[]): Claim | undefined {
   const { [HOOK_ANNOTATION]: hook, ...annotations } = metadata.annotations ?? {};
-  // Helm makes a hook, so that is no other manager. Only a rule adopts one, and only for the hook's own release.
+  // `otherManagerOf` would rule out every hook, so the hook annotation is hidden from it. Only a rule may adopt
+  // a hook, and `Adopter` checks that the hook is the release's own.
   const other = otherManagerOf({ ...metadata, annotations });
   if (metadata.deletionTimestamp || isGenerated(ref) || other) return undefined;
   const claim = claimByRule(ref, metadata, rules);

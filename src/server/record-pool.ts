@@ -33,7 +33,8 @@ export class RecordPool implements RecordTasks {
 
   readonly withStatus: RecordTasks['withStatus'] = (...args) => this.#run('withStatus', args);
 
-  readonly withoutObjects: RecordTasks['withoutObjects'] = (...args) => this.#run('withoutObjects', args);
+  readonly withObjectsCommentedOut: RecordTasks['withObjectsCommentedOut'] = (...args) =>
+    this.#run('withObjectsCommentedOut', args);
 
   close(): Promise<void> {
     return this.#pool.destroy();

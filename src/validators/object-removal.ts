@@ -4,15 +4,15 @@ import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.j
 import { hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { isHolder } from '../lock/state.js';
 
-/** Who else has a stake in an object that is being deleted. */
-export interface Stakes {
+/** The other releases that would lose something if an object were deleted. */
+export interface AffectedReleases {
   /** The release that the object names, if that is installed or was handed the object. */
   owner?: Owner;
   /** The installed releases that would lose records or objects with it. */
   dependents: Owner[];
 }
 
-export const NO_STAKES: Stakes = { dependents: [] };
+export const NONE_AFFECTED: AffectedReleases = { dependents: [] };
 
 type Reason =
   | { reason: 'owned'; owner: Owner }
@@ -33,7 +33,7 @@ export function cascades(ref: ObjectRef): boolean {
   return groupKind(ref) === 'Namespace' || groupKind(ref) === 'CustomResourceDefinition.apiextensions.k8s.io';
 }
 
-/** An object that has become a hook is made by that hook, and then pruned because the earlier manifest lists it. */
+/** When a chart turns an object into a hook, Helm creates the hook and then prunes it, as the earlier manifest lists it. */
 function prunesOwnHook({ ref, metadata, failed }: ObjectRequest, { run, own, base }: Sender): boolean {
   const hook = hookEventsOf(metadata) && lists(base, ref) ? findHook(own, ref) : undefined;
   if (!hook?.started || failed || !hook.events.includes(`pre-${run.operation}`)) return false;
@@ -48,20 +48,29 @@ function isStillAdopted({ ref, metadata }: ObjectRequest, { run, release, own, d
   return !lists(deployed, ref) && !(run.from === 'deployed' && lists(own, ref));
 }
 
-function reasonToKeep(request: ObjectRequest, sender: Sender, stakes: Stakes): Reason | undefined {
+function reasonToKeep(
+  request: ObjectRequest,
+  sender: Sender,
+  affected: AffectedReleases,
+): Reason | undefined {
   const { release } = sender;
   if (isStillAdopted(request, sender)) return { reason: 'adopted' };
-  if (stakes.owner && !sameOwner(ownerOf(request.metadata), release))
-    return { reason: 'owned', owner: stakes.owner };
-  const dependents = stakes.dependents.filter((dependent) => !sameOwner(dependent, release));
+  if (affected.owner && !sameOwner(ownerOf(request.metadata), release))
+    return { reason: 'owned', owner: affected.owner };
+  const dependents = affected.dependents.filter((dependent) => !sameOwner(dependent, release));
   if (dependents.length) return { reason: 'depended-on', dependents };
   return prunesOwnHook(request, sender) ? { reason: 'hook' } : undefined;
 }
 
 /** No run deletes what is another release's, what another depends on, or what is not its own to delete yet. */
-export function judgeRemoval(request: ObjectRequest, sender: Sender, stakes: Stakes): ObjectKept | undefined {
+export function judgeRemoval(
+  request: ObjectRequest,
+  sender: Sender,
+  affected: AffectedReleases,
+): ObjectKept | undefined {
   const { run, release } = sender;
-  const reason = request.verb === 'delete' && run.caller ? reasonToKeep(request, sender, stakes) : undefined;
+  const reason =
+    request.verb === 'delete' && run.caller ? reasonToKeep(request, sender, affected) : undefined;
   const answer = isHolder(run) || run.state === 'cleaning' ? 'gone' : 'forbidden';
   return reason && { ...reason, code: 'ObjectKept', object: request.ref, deleter: release, answer };
 }

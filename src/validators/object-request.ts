@@ -2,7 +2,7 @@ import type { LockRefusal } from '../lock/decision.js';
 import { isLate, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { keyOfRequest, timesRefused } from '../lock/refused-once.js';
 import { judgeLateRequest } from './late-request.js';
-import { judgeRemoval, NO_STAKES, type ObjectKept } from './object-removal.js';
+import { judgeRemoval, NONE_AFFECTED, type ObjectKept } from './object-removal.js';
 
 export type ObjectDecision =
   /** An operation that may be running explains the request. */
@@ -20,13 +20,13 @@ export type ObjectDecision =
 export function judgeObjectRequest(
   request: ObjectRequest,
   senders: Sender[],
-  stakes = NO_STAKES,
+  affected = NONE_AFFECTED,
 ): ObjectDecision {
   const objections = senders.map((sender) => ({
     sender,
     finding:
       (isLate(sender) ? judgeLateRequest(request, sender) : undefined) ??
-      judgeRemoval(request, sender, stakes),
+      judgeRemoval(request, sender, affected),
   }));
   const explained = objections.find(({ sender, finding }) => !isLate(sender) && !finding);
   if (explained) return { outcome: 'explained', sender: explained.sender };

@@ -118,7 +118,7 @@ describe.concurrent.each(MAJORS)('cascades on Helm %i', (major) => {
     await ok(space.install('web', { objects: [namespace(inner.name)] }));
     await ok(inner.install('tenant', {}, bob));
     await ok(space.upgrade('web', { marker: 'second' }));
-    await expect.poll(() => space.events('ObjectsUnlisted'), { timeout: 45_000 }).toHaveLength(1);
+    await expect.poll(() => space.events('ObjectsCommentedOut'), { timeout: 45_000 }).toHaveLength(1);
     await ok(space.helm(['rollback', 'web', '1']));
     expect([await isThere(space, namespace(inner.name)), await space.marker('web')]).toEqual([true, 'first']);
   });

@@ -26,7 +26,7 @@ function findingsAbout(name: string): {
     ChartReplaced: { release, head: 2, from: name, to: name, deleted: [object] },
     ObjectKept: { object, deleter: release, answer: 'gone', reason: 'adopted' },
     ObjectSkipped: { object, owner: release, release: WEB },
-    ObjectsUnlisted: { release, objects: [object], revisions: [1] },
+    ObjectsCommentedOut: { release, objects: [object], revisions: [1] },
     InvalidPolicy: { namespace: name, problems: [name] },
     GuardUnavailable: { cause: name, refuse: true },
     InternalError: { refuse: false },

@@ -40,7 +40,7 @@ webhooks:
       matchLabels: { app.kubernetes.io/managed-by: Helm }
     matchConditions:
       {{- include "helm-guard.notSystem" . | nindent 6 }}
-      - name: has-changed-hands
+      - name: is-adopted-or-changes-owner
         expression: >-
           has(oldObject.metadata.annotations) && has(object.metadata.annotations)
           && ('helm-guard.io/adopted-by' in oldObject.metadata.annotations

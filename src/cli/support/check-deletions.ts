@@ -1,9 +1,11 @@
 import { lists, toListed, type Contents, type Listed } from '../../helm/contents.js';
 import type { ObjectRef } from '../../helm/object.js';
-import { isAdoptedBy, ownerKey, ownerOf, sameOwner, type Owner } from '../../helm/ownership.js';
+import { isAdoptedBy, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
+import { findAffectedReleases } from '../../cluster/affected-releases.js';
 import { findChartReplaced } from '../../cluster/chart-change.js';
 import type { Lookup } from '../../cluster/objects.js';
 import { prunedBy, REPLACE_WITH, type ChartReplaced } from '../../validators/chart-replaced.js';
+import { loadRecords, visibleOwners } from './context.js';
 import type { Input } from './manifest-input.js';
 import { labelOf } from './plan.js';
 import type { Planned } from './read-plan.js';
@@ -22,7 +24,7 @@ function manifestOf({ release, objects }: Input, chart = ''): Pick<Contents, 'ch
 
 async function fateOf(
   { ref, entry, object }: Lookup<Listed>,
-  release: Owner,
+  { cluster, release }: Input,
   wasDeployed: boolean,
   enforcing: () => Promise<boolean>,
 ): Promise<Dropped> {
@@ -31,9 +33,14 @@ async function fateOf(
   if (!object) return { ref, status: 'deleted', note: 'not in the chart any more; it could not be read' };
   if (toListed({ ...object, apiVersion: entry.apiVersion, kind: entry.kind }).kept)
     return kept('not in the chart any more, but its resource policy keeps it');
-  const foreign = owner && !sameOwner(owner, release);
-  if ((foreign || (!wasDeployed && isAdoptedBy(object.metadata, release))) && (await enforcing()))
-    return kept(`helm-guard keeps it: it ${foreign ? `belongs to ${ownerKey(owner)}` : 'was adopted'}`);
+  if (ref.kind === 'Namespace') await loadRecords(cluster, ref.name);
+  const owners = visibleOwners(cluster, () => undefined);
+  const affected = await findAffectedReleases(ref, object.metadata, [release], cluster, owners);
+  const others = [affected.owner ?? [], affected.dependents].flat().map(ownerKey).join(', ');
+  if ((others || (!wasDeployed && isAdoptedBy(object.metadata, release))) && (await enforcing()))
+    return kept(
+      `helm-guard keeps it: it ${others ? `${affected.owner ? 'belongs to' : 'is needed by'} ${others}` : 'was adopted'}`,
+    );
   return { ref, status: 'deleted', owner, note: 'not in the chart any more, so the upgrade deletes it' };
 }
 
@@ -44,7 +51,7 @@ export async function checkDropped(
   enforcing: () => Promise<boolean>,
 ): Promise<Dropped[]> {
   if (!current || !history) return [];
-  const { cluster, release } = input;
+  const { cluster } = input;
   const { records } = cluster;
   // An upgrade reads the resource policy from the live object, and not from the manifest.
   const objects = current.objects.map((entry) => ({ ...entry, kept: undefined }));
@@ -55,7 +62,7 @@ export async function checkDropped(
   return Promise.all(
     lookups
       .filter(({ object, error }) => object ?? error)
-      .map((lookup) => fateOf(lookup, release, lists(deployed, lookup.ref), enforcing)),
+      .map((lookup) => fateOf(lookup, input, lists(deployed, lookup.ref), enforcing)),
   );
 }
 

@@ -30,7 +30,10 @@ export interface Remark {
   fix: string[];
 }
 
-export function reportOn(open: OpenOperation, suggest: Suggest): { state: string; detail: string; fix: string[] } {
+export function reportOn(
+  open: OpenOperation,
+  suggest: Suggest,
+): { state: string; detail: string; fix: string[] } {
   const { id, head, verdict, controller } = open;
   const fix = verdict.dead && !controller ? [suggest(unlockCommand(id, head.revision))] : [];
   return { state: verdict.dead ? 'stuck' : 'busy', detail: describeOperation(open), fix };
@@ -46,7 +49,10 @@ function onOperation({ release, open }: Checked, suggest: Suggest): Remark | und
 }
 
 /** A deployed release holds its name too, but that surprises nobody. */
-function onName({ release, open, plan: { verb, accepted, history } }: Checked, suggest: Suggest): Remark | undefined {
+function onName(
+  { release, open, plan: { verb, accepted, history } }: Checked,
+  suggest: Suggest,
+): Remark | undefined {
   if (!history || open) return undefined;
   const { revision, status } = history.head;
   const stops = !accepted[verb];

@@ -2,7 +2,7 @@ import { groupKind, type Metadata, type ObjectRef } from '../helm/object.js';
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import { resourceName } from '../kube/discovery.js';
 import { isGenerated } from '../policy/adoption.js';
-import { cascades, type Stakes } from '../validators/object-removal.js';
+import { cascades, type AffectedReleases } from '../validators/object-removal.js';
 import type { Cluster } from './cluster.js';
 import { Owners } from './owners.js';
 
@@ -30,9 +30,9 @@ async function dependentsOf(
 ): Promise<Owner[]> {
   const namespace = groupKind(ref) === 'Namespace' ? ref.name : undefined;
   const isOther = (owner: Owner): boolean => !sameOwner(owner, deleter);
-  const tenants = namespace ? (await releasesIn(namespace, sources)).filter(isOther) : [];
+  const releases = namespace ? (await releasesIn(namespace, sources)).filter(isOther) : [];
   // One is enough to keep the namespace, and listing every kind in it is slow.
-  if (tenants.length) return tenants;
+  if (releases.length) return releases;
   const kinds = (await sources.discovery.stored()).filter((kind) =>
     namespace ? kind.namespaced && !isGenerated(kind) : resourceName(kind) === ref.name,
   );
@@ -46,18 +46,18 @@ async function dependentsOf(
   return [...found.values()];
 }
 
-/** Who else has a stake in an object that one of these releases is deleting. */
-export async function findStakes(
+/** The other releases that would lose something if one of the `deleters` deleted this object. */
+export async function findAffectedReleases(
   ref: ObjectRef,
   metadata: Metadata,
   deleters: Owner[],
   sources: Sources,
-): Promise<Stakes> {
-  const owners = new Owners(sources.records);
+  owners = new Owners(sources.records),
+): Promise<AffectedReleases> {
   const named = ownerOf(metadata);
   const foreign = named && deleters.some((deleter) => !sameOwner(deleter, named));
-  const stands = foreign && (isAdoptedBy(metadata, named) || (await owners.locate(named)) !== 'gone');
+  const isValidOwner = foreign && (isAdoptedBy(metadata, named) || (await owners.locate(named)) !== 'gone');
   const dependents =
     cascades(ref) && deleters.length ? await dependentsOf(ref, deleters[0], owners, sources) : [];
-  return { owner: stands ? named : undefined, dependents };
+  return { owner: isValidOwner ? named : undefined, dependents };
 }

@@ -9,13 +9,14 @@ import { cascades } from '../validators/object-removal.js';
 import { accessOf } from './access.js';
 import type { Cluster } from './cluster.js';
 import { isLive, type Live } from './objects.js';
-import { findStakes } from './stakes.js';
+import { findAffectedReleases } from './affected-releases.js';
 
 /**
- * After an upgrade has ended, comments the objects that it had to leave out of the earlier revisions. Helm 3
- * stops a rollback at an object that exists although the head does not list it, and Helm 4 would conflict.
+ * An upgrade may drop an object that helm-guard then keeps. This comments such objects out of the earlier
+ * revisions, because a rollback to them would fail: Helm 3 stops at an existing object that the head does not
+ * list, and Helm 4 reports a conflict.
  */
-export async function unlistKept(
+export async function commentOutKept(
   id: ReleaseId,
   run: Run,
   own: Contents | undefined,
@@ -31,14 +32,14 @@ export async function unlistKept(
     if (metadata.deletionTimestamp || !(await access('get', resource, ref))) return false;
     // Helm 4 turns a hook's object back into an ordinary one by itself.
     if (!ownerOf(metadata)) return !own.applyMethod && findHook(own, ref)?.started === true;
-    const { owner, dependents } = await findStakes(ref, metadata, [release], cluster);
+    const { owner, dependents } = await findAffectedReleases(ref, metadata, [release], cluster);
     return owner !== undefined || (cascades(ref) && dependents.length > 0);
   };
   const kept: ObjectRef[] = [];
   for (const live of (await objects.lookup(prunedBy(base, own), base.target)).filter(isLive))
     if (await wasKept(live)) kept.push(live.ref);
   const revisions = kept.length
-    ? await records.unlist(id, kept, 'it was kept when the release dropped it')
+    ? await records.commentOut(id, kept, 'it was kept when the release dropped it')
     : [];
-  return revisions.length ? [{ code: 'ObjectsUnlisted', release: id, objects: kept, revisions }] : [];
+  return revisions.length ? [{ code: 'ObjectsCommentedOut', release: id, objects: kept, revisions }] : [];
 }

@@ -6,7 +6,7 @@ import { visibleOwners } from './context.js';
 import type { Input } from './manifest-input.js';
 
 /** What became of one former owner's stored manifests. */
-export interface Unlisting {
+export interface ManifestEdit {
   release: Owner;
   objects: ObjectRef[];
   revisions: number[];
@@ -14,31 +14,31 @@ export interface Unlisting {
 }
 
 /** Comments moved objects out of their former owners' stored manifests, so that Helm no longer waits for them. */
-export async function unlistMoved(
+export async function commentOutMoved(
   refs: ObjectRef[],
   givers: Owner[],
   { cluster, release }: Input,
   dryRun: boolean,
-): Promise<Unlisting[]> {
+): Promise<ManifestEdit[]> {
   const owners = visibleOwners(cluster, () => undefined);
-  const unlistings: Unlisting[] = [];
+  const edits: ManifestEdit[] = [];
   for (const giver of givers) {
     const installed = ownerKey(giver) === ownerKey(release) ? 'gone' : await owners.locate(giver);
     if (typeof installed === 'string') continue;
     const objects = refs.filter((ref) => installed.manifests.some((contents) => lists(contents, ref)));
     try {
       const note = `it moved to release ${ownerKey(release)}`;
-      const revisions = await cluster.records.unlist(installed.id, refs, note, dryRun);
-      if (revisions.length) unlistings.push({ release: giver, objects, revisions });
+      const revisions = await cluster.records.commentOut(installed.id, refs, note, dryRun);
+      if (revisions.length) edits.push({ release: giver, objects, revisions });
     } catch (error) {
-      unlistings.push({ release: giver, objects, revisions: [], error: messageOf(error) });
+      edits.push({ release: giver, objects, revisions: [], error: messageOf(error) });
     }
   }
-  return unlistings;
+  return edits;
 }
 
-export function describeUnlisting(
-  { release, objects, revisions, error }: Unlisting,
+export function describeManifestEdit(
+  { release, objects, revisions, error }: ManifestEdit,
   dryRun: boolean,
 ): string {
   const [name, moved] = [ownerKey(release), objects.map(describeObject).join(', ') || 'the moved objects'];
