@@ -112,7 +112,7 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
       ...(await open(name, options)),
       objects: files.flatMap(({ objects }) => objects),
       text: files.map(({ text }) => text).join('\n'),
-      source: [...filename.flatMap((file) => ['-f', file])],
+      source: filename.flatMap((file) => ['-f', file]),
     };
   }
   const [known, ofUpgrade] = await Promise.all([flagsOf('template'), flagsOf('upgrade')]);
