@@ -283,6 +283,40 @@ webhooks:
         expression: >-
           has(object.metadata) && (!has(object.metadata.ownerReferences)
           || !object.metadata.ownerReferences.exists(r, has(r.controller) && r.controller))
+  # Lists kept objects in a revision that fails, so that Helm 3 can roll them back.
+  - name: failed-records.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-failed-record }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
+    objectSelector:
+      matchLabels: { owner: helm, status: failed }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
   # Lets a rollback pass over an object that has moved, and gives an adopted one to the manager that applies it.
   - name: handover.helm-guard.io
     admissionReviewVersions: [v1]

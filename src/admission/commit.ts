@@ -21,6 +21,8 @@ export interface Commit extends Pick<Cluster, 'leases' | 'records' | 'liveness'>
 
 export interface Committed {
   decision: Extract<Decision, { outcome: 'allow' | 'acquire' | 'refuse' }>;
+  /** The lock that the decision started from, if it was read from the API server. */
+  before?: Lock;
   /** The dead holder that the write took the lock from, with its record. */
   dead?: { holder: Run; head: Revision; verdict: Verdict };
 }
@@ -99,7 +101,9 @@ async function tryCommit(commit: Commit): Promise<Committed | undefined> {
   }
   if (decision.outcome === 'wait' || decision.outcome === 'needs-verdict')
     return sleep(RACE_POLL * (1 + Math.random()), undefined);
-  return (await store(stored, situation, decision, commit)) ? { decision, dead } : undefined;
+  return (await store(stored, situation, decision, commit))
+    ? { decision, before: situation.lock, dead }
+    : undefined;
 }
 
 /** Decides a record write under the release's lock, and stores the lock that follows from the decision. */

@@ -13,6 +13,7 @@ import { cascades } from '../validators/object-removal.js';
 import { judgeObjectRequest, type ObjectDecision } from '../validators/object-request.js';
 import type { Context } from './context.js';
 import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
+import { restoreDeleted } from './keep-rollback-working.js';
 import { reviewOwnerChange } from './owner-change.js';
 import { CLEAN, isFromHelm, isFromKubectl, type Outcome, type Review } from './review.js';
 import { findSenders, type Search } from './senders.js';
@@ -151,7 +152,10 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
     return shared ? CLEAN : refuse(decision, search, context);
   }
   beat(owners, search, context);
-  if (decision.outcome === 'harmless') return reviewHookInUse(search, senders, context);
+  if (decision.outcome === 'harmless') {
+    await restoreDeleted(review, context);
+    return reviewHookInUse(search, senders, context);
+  }
   await noteFailedHook(decision.sender, review, context);
   return CLEAN;
 }

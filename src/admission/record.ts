@@ -1,4 +1,3 @@
-import { commentOutKept } from '../cluster/comment-out-kept.js';
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
 import type { KubeObject } from '../helm/object.js';
@@ -7,11 +6,12 @@ import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
 import type { RecordWrite } from '../lock/events.js';
-import { holderOf, type Lock } from '../lock/state.js';
+import { holderOf } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
 import { failureOf } from './answer.js';
 import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
+import { commentOutKept } from './keep-rollback-working.js';
 import { inspectManifest } from './manifest.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
 import { changesNothing, supersedesRoutinely } from './shortcuts.js';
@@ -106,23 +106,8 @@ async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['
   return { target: opened?.contents?.target, containers };
 }
 
-/** Comments kept objects out now, because an atomic rollback reads the history as soon as the failure is stored. */
-async function prepareRollback(
-  { review, id, policy, context }: Subject,
-  old: Revision,
-  lock: Lock | undefined,
-): Promise<Finding[]> {
-  const run = lock?.runs.find(({ state, released }) => state === 'cleaning' && released === old.uid);
-  if (run?.operation !== 'upgrade' || policy.mode !== 'enforce' || review.dryRun) return [];
-  try {
-    return await commentOutKept(id, run, (await context.records.decode(id, review.object)).contents, context);
-  } catch (error) {
-    return [failureOf(error, false, context)];
-  }
-}
-
 async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
-  const { review, id, record, context } = subject;
+  const { review, id, record, policy, context } = subject;
   const old = readRecord(id.driver, before.metadata)?.revision;
   if (!old || changesNothing(review.object, before)) return [];
   if (supersedesRoutinely(record, old, context.leases.cached(id).lock)) return [];
@@ -134,9 +119,12 @@ async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Findi
     old: { ...old, stamps: stored.stamps ?? stamps },
     details: await detailsOf(subject, old),
   };
-  const { decision } = await commit(subject, { verb: 'update', ...update });
-  const findings = decision.finding ? [decision.finding] : await prepareRollback(subject, old, decision.lock);
-  return [...findings, ...unreadable(subject, fresh.cause)];
+  const { decision, before: lock } = await commit(subject, { verb: 'update', ...update });
+  const findings = unreadable(subject, fresh.cause);
+  if (decision.finding) return [decision.finding, ...findings];
+  return lock && policy.mode === 'enforce'
+    ? [...(await commentOutKept(review, id, lock, context)), ...findings]
+    : findings;
 }
 
 /** A write to one of Helm's records. */

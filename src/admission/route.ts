@@ -4,6 +4,7 @@ import { reviewAdoption } from './adoption.js';
 import type { Reviewer } from './answer.js';
 import type { Context } from './context.js';
 import { reviewHandover } from './handover.js';
+import { listKeptInFailed } from './keep-rollback-working.js';
 import { reviewNamespace, scopeNamespace } from './namespace.js';
 import { reviewObject } from './object.js';
 import { reviewRecord } from './record.js';
@@ -27,6 +28,7 @@ const validate: Reviewer = (review, context) => {
 export const REVIEWERS: Record<string, Reviewer> = {
   validate,
   mutate: (review, context) => (review.operation === 'DELETE' ? CLEAN : reviewAdoption(review, context)),
+  'mutate-failed-record': listKeptInFailed,
   'mutate-handover': reviewHandover,
   'validate-policy': reviewNamespace,
   'mutate-policy': scopeNamespace,

@@ -7,6 +7,7 @@ import { encodedIn, UnreadableRecord } from '../helm/payload.js';
 import {
   operationOf,
   readRecord,
+  RECORD_LIMIT,
   RECORD_SELECTOR,
   recordName,
   releaseKey,
@@ -15,6 +16,7 @@ import {
   type ReleaseId,
   type Revision,
 } from '../helm/record.js';
+import type { ManifestChange } from '../helm/rewrite.js';
 import type { RecordTasks } from '../helm/tasks.js';
 import { ignoring, METADATA, METADATA_LIST, type Kube } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
@@ -33,6 +35,10 @@ const CACHED_ENTRIES = 50_000;
 const CACHED_CHARTS = 5000;
 const CACHE_TIME = 300_000;
 const MAX_CLIMB = 4;
+
+function bytesOf({ driver }: ReleaseId, record: KubeObject): number {
+  return encodedIn(driver, record).data.length * (driver === 'secrets' ? 0.75 : 1);
+}
 
 /** Helm's records, as the API server has them. The index only says where to look. */
 export class Records {
@@ -137,10 +143,9 @@ export class Records {
   }
 
   /** Decodes a record that is at hand, such as the one in a review. */
-  async decode({ driver }: ReleaseId, record: KubeObject): Promise<Opened> {
-    const encoded = encodedIn(driver, record);
-    const bytes = encoded.data.length * (driver === 'secrets' ? 0.75 : 1);
-    const opened = { labels: record.metadata.labels ?? {}, bytes };
+  async decode(id: ReleaseId, record: KubeObject): Promise<Opened> {
+    const encoded = encodedIn(id.driver, record);
+    const opened = { labels: record.metadata.labels ?? {}, bytes: bytesOf(id, record) };
     try {
       const contents = await this.#tasks.readContents(encoded);
       if (record.metadata.uid) this.#charts.set(record.metadata.uid, contents.chart);
@@ -167,14 +172,33 @@ export class Records {
     );
   }
 
-  /** Comments objects out of the manifests of a release's closed revisions. Gives the revisions that it changed. */
-  async commentOut(id: ReleaseId, refs: ObjectRef[], note: string, dryRun = false): Promise<number[]> {
+  /** The record with these objects of another revision added to its manifest, unless that would make it too large. */
+  async withObjectsOf(
+    id: ReleaseId,
+    revision: number,
+    record: KubeObject,
+    refs: ObjectRef[],
+  ): Promise<KubeObject | undefined> {
+    const from = refs.length ? await this.whole(id, revision) : undefined;
+    const changed =
+      from && (await this.#tasks.withManifestChange(id.driver, record, refs, { action: 'append', from }));
+    return changed && bytesOf(id, changed) <= RECORD_LIMIT ? changed : undefined;
+  }
+
+  /** Changes these objects in the manifests of a release's closed revisions. Gives the revisions that it changed. */
+  async changeManifests(
+    id: ReleaseId,
+    refs: ObjectRef[],
+    change: ManifestChange,
+    dryRun = false,
+  ): Promise<number[]> {
+    if (!refs.length) return [];
     const numbers = [...(this.index.get(id)?.revisions.keys() ?? [])].toSorted((a, b) => a - b);
     const changed = await pLimit(4).map(numbers, async (number) => {
       const record = await this.whole(id, number);
       // A running Helm would write its own copy of an open record back.
       if (!record || operationOf(record.metadata.labels?.status)) return [];
-      const edited = await this.#tasks.withObjectsCommentedOut(id.driver, record, refs, note);
+      const edited = await this.#tasks.withManifestChange(id.driver, record, refs, change);
       return edited && (await this.#put(id, number, edited, dryRun)) ? [number] : [];
     });
     return changed.flat();

@@ -8,8 +8,6 @@ import { CONCURRENCY, isLive } from '../cluster/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../lock/caller.js';
 import type { Run } from '../lock/state.js';
-import { commentOutKept } from '../cluster/comment-out-kept.js';
-import type { Finding } from '../findings/finding.js';
 import type { Policy } from '../policy/policy.js';
 
 /** Once a release has deployed with an adopted object, that object is an ordinary one. */
@@ -47,29 +45,18 @@ async function supersedeOlder(id: ReleaseId, head: Revision, { records }: Cluste
   return done;
 }
 
-/** What follows an operation that has deployed. Gives what it had to change, with the record of each. */
+/** What follows an operation that has deployed. Gives the revisions that had to be superseded. */
 export async function cleanUpAfterDeploy(
   id: ReleaseId,
   holder: Run,
   head: Revision,
   policy: Policy,
   cluster: Cluster,
-): Promise<[Revision, Finding][]> {
+): Promise<Revision[]> {
   const deployed = head.revision === holder.revision && head.status === 'deployed';
   if (!holder.caller || !deployed || policy.mode !== 'enforce') return [];
   if (holder.adopting && cluster.policies.settings.adoption)
     await clearAdoptionMarks(id, head, holder.caller.user, cluster);
-  // Only a run that has had a request refused can have had an object kept.
-  const unlisted = holder.refusedOnce
-    ? await commentOutKept(id, holder, await cluster.records.contents(id, head), cluster)
-    : [];
   const upgraded = holder.operation === 'upgrade' && !holder.from;
-  const superseded = upgraded && policy.recover === 'auto' ? await supersedeOlder(id, head, cluster) : [];
-  return [
-    ...unlisted.map((finding): [Revision, Finding] => [head, finding]),
-    ...superseded.map((older): [Revision, Finding] => [
-      older,
-      { code: 'RevisionSuperseded', release: id, revision: older.revision },
-    ]),
-  ];
+  return upgraded && policy.recover === 'auto' ? supersedeOlder(id, head, cluster) : [];
 }

@@ -226,8 +226,10 @@ export class Recovery {
       if (operation) await this.markFailed(id, unknownHolder(head, operation), head, FORCED);
     }
     const holder = holderOf(stored.lock);
-    const changes = holder && head ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster) : [];
-    for (const [record, finding] of changes) this.#report(id, record, finding);
+    for (const older of holder && head
+      ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster)
+      : [])
+      this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
     if (!(await this.#store(stored, lock))) return SETTLE_DELAY;
     const expiries = lock.runs.map(
       ({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + SETTLE_DELAY,

@@ -29,7 +29,7 @@ const anyTag = (['scalar', 'sequence', 'mapping'] as const).map(
 );
 const SCHEMA = yaml.CORE_SCHEMA.extend({ implicit: [mergeKey], explicit: anyTag });
 
-const SEPARATOR = /(?<=^|\n)---/;
+export const SEPARATOR = /(?<=^|\n)---/;
 
 /** Helm cuts at every line that starts with `---` before it parses anything. */
 function* documents(text: string): Generator<Place & { text: string }> {
@@ -130,20 +130,4 @@ export function parseAcceptedManifest(text: string): { objects: ManifestObject[]
     }
   }
   return { objects, skipped };
-}
-
-/** Turns each document whose objects are all unwanted into a comment, so that nothing of it is lost. */
-export function commentOut(
-  text: string,
-  unwanted: (object: ManifestObject) => boolean,
-  note: string,
-): string {
-  const parts = text.split(SEPARATOR).map((part) => {
-    const { objects, skipped } = parseAcceptedManifest(part);
-    if (skipped || !objects.length || !objects.every(unwanted)) return part;
-    // YAML has more line breaks than the line feed, and each would end a comment.
-    const commented = part.replace(/^\s*\n/, '').replace(/(^|[\n\r\u0085\u2028\u2029])(?=[^\n\r])/g, '$1# ');
-    return `\n# helm-guard commented this out, because ${note}.\n${commented}`;
-  });
-  return parts.join('---');
 }

@@ -45,6 +45,9 @@ const OPEN_STATUSES = new Map<string | undefined, Operation>([
   ['uninstalling', 'uninstall'],
 ]);
 
+/** The most bytes that the API server stores in a Secret or ConfigMap. */
+export const RECORD_LIMIT = 2 ** 20;
+
 const RECORD_NAME = /^sh\.helm\.release\.v1\.([a-z0-9.-]+)\.v([1-9]\d{0,14})$/;
 
 /** The operation that a status shows to be open, if any. */

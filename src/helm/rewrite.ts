@@ -1,6 +1,7 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import { lists, toListed } from './contents.js';
-import { commentOut, type ManifestObject } from './manifest.js';
+import { append, commentOut, restore } from './manifest-changes.js';
+import type { ManifestObject } from './manifest.js';
 import type { KubeObject, ObjectRef } from './object.js';
 import { deflate, encodedIn, inflate, parsePayload, textOf } from './payload.js';
 import { UNLOCK_ANNOTATION, type Driver } from './record.js';
@@ -28,22 +29,29 @@ export function withStatus(
   };
 }
 
-/** The record with these objects commented out of its manifest, and nothing else changed. Nothing if none was. */
-export function withObjectsCommentedOut(
+export type ManifestChange =
+  { action: 'comment-out' | 'restore'; note: string } | { action: 'append'; from: KubeObject };
+
+/** The record with these objects changed in its manifest, and nothing else. Nothing if the manifest stays. */
+export function withManifestChange(
   driver: Driver,
   record: KubeObject,
   refs: ObjectRef[],
-  note: string,
+  change: ManifestChange,
 ): KubeObject | undefined {
   const json = inflate(encodedIn(driver, record));
   const payload = parsePayload(json);
   const target = textOf(payload.namespace) || (record.metadata.namespace ?? '');
-  const unwanted = (object: ManifestObject): boolean => {
+  const chosen = (object: ManifestObject): boolean => {
     const listing = { objects: [toListed(object)], target };
     return refs.some((ref) => ref.name === object.metadata.name && lists(listing, ref));
   };
-  const manifest = commentOut(textOf(payload.manifest), unwanted, note);
-  if (manifest === payload.manifest) return undefined;
+  const text = textOf(payload.manifest);
+  const manifest =
+    change.action === 'append'
+      ? append(text, chosen, textOf(parsePayload(inflate(encodedIn(driver, change.from))).manifest))
+      : (change.action === 'restore' ? restore : commentOut)(text, chosen, change.note);
+  if (manifest === text) return undefined;
   const release = deflate(driver, applyEdits(json, modify(json, ['manifest'], manifest, {})));
   return { ...record, data: { ...record.data, release } };
 }

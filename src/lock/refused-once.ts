@@ -20,7 +20,11 @@ export function keyOfWrite({ verb, status, old }: RecordWrite): string {
  * Identifies a request for an object. The object's version is part of the key, because the API server asks
  * again when it finds that the object it showed us was out of date, and that is no repeat.
  */
-export function keyOfRequest({ verb, ref, metadata }: ObjectRequest): string {
+export function keyOfRequest({
+  verb,
+  ref,
+  metadata,
+}: Pick<ObjectRequest, 'verb' | 'ref' | 'metadata'>): string {
   const name = (verb === 'create' && metadata.generateName) || ref.name;
   const request = `${verb} ${groupKind(ref)} ${ref.namespace}/${name} ${metadata.resourceVersion}`;
   return shortHash(request).slice(0, 8);

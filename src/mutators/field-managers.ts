@@ -31,9 +31,17 @@ export function applierOf({ managedFields }: Metadata): string {
   return manager === 'Helm' || manager.startsWith('kubectl') ? HELM : manager;
 }
 
-/** The entry that adoption made up. The API server puts a time on every entry of a real apply. */
-export function isPlaceholder({ operation, subresource, time }: ManagedFieldsEntry): boolean {
-  return operation === 'Apply' && !subresource && !time;
+/** Whether an entry is the one that adoption made up: it has no time, and owns only what adoption gives. */
+export function isPlaceholder(entry: ManagedFieldsEntry): boolean {
+  const { operation, subresource, time, fieldsV1 } = entry;
+  const given = { ...OWNERSHIP_FIELDS, ...podTemplateFields(entry) };
+  return operation === 'Apply' && !subresource && !time && isDeepStrictEqual(fieldsV1, given);
+}
+
+/** Whether an entry comes from an apply of Helm's library, which always sets the ownership annotations. */
+export function isHelmsApply({ operation, subresource, fieldsV1 }: ManagedFieldsEntry): boolean {
+  const annotations = fieldsV1?.['f:metadata']?.['f:annotations'];
+  return operation === 'Apply' && !subresource && annotations?.[`f:${RELEASE_NAME}`] !== undefined;
 }
 
 /** What a program that embeds Helm has applied itself is left alone, so that it can still prune those fields. */

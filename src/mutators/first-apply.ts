@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { isMapping, type FieldSet, type KubeObject } from '../helm/object.js';
-import { isPlaceholder } from './field-managers.js';
+import { isHelmsApply, isPlaceholder } from './field-managers.js';
 import type { Patch } from './metadata-patch.js';
 
 /** The key under which a field set names this item of a list. */
@@ -33,9 +33,7 @@ function withoutFields(value: unknown, former: FieldSet, applied: FieldSet): unk
 export function firstApplyPatch(object: KubeObject & { spec?: unknown }, manager: string): Patch {
   const { managedFields = [] } = object.metadata;
   const guess = managedFields.find((entry) => isPlaceholder(entry) && entry.manager !== manager);
-  const applied = managedFields.find(
-    (entry) => entry.manager === manager && entry.operation === 'Apply' && !entry.subresource,
-  );
+  const applied = managedFields.find((entry) => entry.manager === manager && isHelmsApply(entry));
   if (!guess || !applied) return [];
   const [former, wanted] = [guess.fieldsV1?.['f:spec'], applied.fieldsV1?.['f:spec']];
   const spec = former && wanted ? withoutFields(object.spec, former, wanted) : object.spec;

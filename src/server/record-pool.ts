@@ -33,8 +33,8 @@ export class RecordPool implements RecordTasks {
 
   readonly withStatus: RecordTasks['withStatus'] = (...args) => this.#run('withStatus', args);
 
-  readonly withObjectsCommentedOut: RecordTasks['withObjectsCommentedOut'] = (...args) =>
-    this.#run('withObjectsCommentedOut', args);
+  readonly withManifestChange: RecordTasks['withManifestChange'] = (...args) =>
+    this.#run('withManifestChange', args);
 
   close(): Promise<void> {
     return this.#pool.destroy();

@@ -68,9 +68,11 @@ export function judgeRemoval(
   sender: Sender,
   affected: AffectedReleases,
 ): ObjectKept | undefined {
-  const { run, release } = sender;
+  const { run, release, own } = sender;
   const reason =
     request.verb === 'delete' && run.caller ? reasonToKeep(request, sender, affected) : undefined;
-  const answer = isHolder(run) || run.state === 'cleaning' ? 'gone' : 'forbidden';
+  // Helm 3 would wait out its timeout for a hook to vanish, and then fail without the reason.
+  const awaited = reason?.reason === 'depended-on' && !own?.applyMethod && hookEventsOf(request.metadata);
+  const answer = (isHolder(run) || run.state === 'cleaning') && !awaited ? 'gone' : 'forbidden';
   return reason && { ...reason, code: 'ObjectKept', object: request.ref, deleter: release, answer };
 }

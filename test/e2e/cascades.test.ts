@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { configMap, namespace, widget, widgetDefinition } from '../harness/objects.js';
+import { asHook, configMap, INVALID, namespace, widget, widgetDefinition } from '../harness/objects.js';
 import { ok, type Command } from '../harness/processes.js';
+import { releaseOf } from '../harness/records.js';
 import { Space, type Ref } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { heldAt } from '../harness/held.js';
@@ -112,14 +113,50 @@ describe.concurrent.each(MAJORS)('cascades on Helm %i', (major) => {
     expect([await isThere(space, namespace(inner.name)), await space.marker('web')]).toEqual([true, 'first']);
   });
 
-  it('can roll back to a revision that listed a kept Namespace', async () => {
+  it.each(['still there', 'deleted since'])(
+    'rolls back to a revision with a kept Namespace that is %s',
+    async (fate) => {
+      const space = await newSpace(major);
+      const inner = new Space(client, major, `${space.name}-apps`);
+      const objects = [namespace(inner.name), configMap('own', {}, { namespace: inner.name })];
+      await ok(space.install('web', { objects }));
+      await ok(inner.install('tenant', {}, bob));
+      await ok(space.upgrade('web', { marker: 'second' }));
+      if (fate === 'deleted since') await ok(space.kubectl(['delete', 'namespace', inner.name]));
+      await ok(space.helm(['rollback', 'web', '1']));
+      expect([await isThere(inner, configMap('own')), await space.marker('web')]).toEqual([true, 'first']);
+    },
+  );
+
+  it.each(['before', 'after'])(
+    'leaves the deployed record alone when an upgrade fails %s it prunes',
+    async (when) => {
+      const space = await newSpace(major);
+      const inner = new Space(client, major, `${space.name}-apps`);
+      await ok(space.install('web', { objects: [namespace(inner.name)] }));
+      await ok(inner.install('tenant', {}, bob));
+      const { manifest } = await releaseOf(space, 'web', 1);
+      const result =
+        when === 'before'
+          ? await space.upgrade('web', { objects: [INVALID] })
+          : await (
+              await heldAt(space, 'post-upgrade', (use) =>
+                space.upgrade('web', { hooks: ['post-upgrade'] }, use),
+              )
+            ).finish(false);
+      expect([result.code, (await releaseOf(space, 'web', 1)).manifest]).toEqual([1, manifest]);
+      if (when === 'after') await ok(space.helm(['rollback', 'web', '1']));
+    },
+  );
+
+  it('never waits for a Namespace hook that has to stay', async () => {
     const space = await newSpace(major);
     const inner = new Space(client, major, `${space.name}-apps`);
-    await ok(space.install('web', { objects: [namespace(inner.name)] }));
+    const objects = [asHook(namespace(inner.name), 'pre-install,pre-upgrade')];
+    await ok(space.install('web', { objects }));
     await ok(inner.install('tenant', {}, bob));
-    await ok(space.upgrade('web', { marker: 'second' }));
-    await expect.poll(() => space.events('ObjectsCommentedOut'), { timeout: 45_000 }).toHaveLength(1);
-    await ok(space.helm(['rollback', 'web', '1']));
-    expect([await isThere(space, namespace(inner.name)), await space.marker('web')]).toEqual([true, 'first']);
+    const result = await space.upgrade('web', { objects });
+    expect(result).toMatchObject(major === 3 ? refused('ObjectKept') : warned('ObjectKept'));
+    expect(await inner.statuses('tenant')).toEqual(['deployed']);
   });
 });

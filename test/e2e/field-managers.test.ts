@@ -81,6 +81,17 @@ describe.concurrent('adoption for a program that embeds Helm 4', () => {
     expect(await containerOf(space)).not.toHaveProperty('env');
   });
 
+  it('takes nothing away when a program that is not Helm applies one field', async () => {
+    const space = await adoptedAfter((s) => s.apply([app('app:1')]), app(''));
+    await beginAs(space, 'helm', [app('app:1')]);
+    const body = { ...app(''), spec: { replicas: 3 } };
+    const query = { fieldManager: 'autoscaler', force: 'true' };
+    await space.client
+      .apiAs('bob')
+      .call('PATCH', space.path(body), { body, query, contentType: 'application/apply-patch+yaml' });
+    expect(await containerOf(space)).toMatchObject({ image: 'app:1' });
+  });
+
   it("leaves the program's own fields to it, so that it can still prune them", async () => {
     const version = (data: Record<string, string>) => configMap('settings', data);
     const flags = ['--server-side', '--field-manager=helm-controller'];

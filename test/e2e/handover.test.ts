@@ -66,9 +66,6 @@ describe.concurrent.each(MAJORS)('after a handover on Helm %i', (major) => {
     it('so does a rollback after the chart has dropped the object', async () => {
       const [space, untouched] = await afterMove();
       await ok(space.upgrade('web', { marker: 'third' }));
-      await eventually(async () =>
-        expect((await releaseOf(space, 'web', 1)).manifest).toContain('commented'),
-      );
       await ok(space.helm(['rollback', 'web', '1']));
       await expectRolledBack(space, 'first', untouched);
     });

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { asHook, configMap, INVALID } from '../harness/objects.js';
+import { heldAt } from '../harness/held.js';
+import { asHook, configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { MAJORS } from '../harness/tools.js';
 import { eventually, newSpace, QUIET, warned } from './shared.js';
@@ -27,12 +28,22 @@ describe.concurrent.each(MAJORS)('an object that becomes a hook, on Helm %i', (m
     expect((await space.get(version('')))?.data).toEqual({ value: 'hook' });
   });
 
-  it('is rolled back by an atomic upgrade that fails', async () => {
+  it('gets its old content back from an atomic upgrade that fails, and is an ordinary object again', async () => {
     const space = await newSpace(major);
     await ok(space.install('web', { objects: [version('old')] }));
-    const values = { marker: 'bad', objects: [asHook(version('new'), 'pre-upgrade'), INVALID] };
-    expect((await space.upgrade('web', values, { flags: [space.atomic] })).code).toBe(1);
-    expect(await space.get(version(''))).toBeDefined();
+    const values = {
+      marker: 'bad',
+      objects: [asHook(version('bad'), 'pre-upgrade')],
+      hooks: ['post-upgrade'],
+    };
+    const upgrade = await heldAt(space, 'post-upgrade', (use) =>
+      space.upgrade('web', values, { ...use, flags: [space.atomic] }),
+    );
+    expect((await upgrade.finish(false)).stderr).toContain('has been rolled back');
+    expect((await space.get(version('')))?.data).toEqual({ value: 'old' });
+    expect(await space.upgrade('web', { objects: [version('next')] })).toMatchObject(QUIET);
+    expect(await space.helm(['uninstall', 'web'])).toMatchObject(QUIET);
+    expect(await space.get(version(''))).toBeUndefined();
   });
 
   it.each([

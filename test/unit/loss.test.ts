@@ -1,6 +1,8 @@
 import jsonPatch from 'fast-json-patch';
 import { describe, expect, it } from 'vitest';
-import { commentOut, parseManifest } from '../../src/helm/manifest.js';
+import { commentOut, restore } from '../../src/helm/manifest-changes.js';
+import { parseManifest } from '../../src/helm/manifest.js';
+import type { FieldSet } from '../../src/helm/object.js';
 import { firstApplyPatch } from '../../src/mutators/first-apply.js';
 import { judgeChartChange } from '../../src/validators/chart-replaced.js';
 import { WEB } from './fixtures.js';
@@ -22,6 +24,8 @@ describe('commentOut', () => {
     expect([result.startsWith(before), result.endsWith(after)]).toEqual([true, true]);
     expect(result).not.toMatch(/\u2028[^#]/);
     expect(withoutB(result)).toBe(result);
+    expect(restore(result, () => true, 'it moved')).toBe(`${before}\n${middle}${after}`);
+    expect(restore(result, () => true, 'of something else')).toBe(result);
   });
 
   it('leaves a list that also holds a wanted object', () => {
@@ -53,24 +57,46 @@ describe('judgeChartChange', () => {
   });
 });
 
-it("firstApplyPatch drops the guessed manager and what only it had, but not other managers' fields", () => {
-  const fields = (names: string[]) => ({
-    'f:spec': { 'f:volumes': Object.fromEntries(names.map((name) => [`k:{"name":"${name}"}`, {}])) },
+describe('firstApplyPatch', () => {
+  const ownership = {
+    'f:annotations': { 'f:meta.helm.sh/release-name': {}, 'f:meta.helm.sh/release-namespace': {} },
+    'f:labels': { 'f:app.kubernetes.io/managed-by': {} },
+  };
+  const volumes = (...names: string[]) => ({
+    'f:template': { 'f:volumes': Object.fromEntries(names.map((name) => [`k:{"name":"${name}"}`, {}])) },
   });
-  const real = {
-    manager: 'provider',
+  const entry = (manager: string, fieldsV1: FieldSet) => ({
+    manager,
     operation: 'Apply',
-    time: '2030-01-01T00:00:00Z',
-    fieldsV1: fields(['both']),
-  };
-  const guess = { manager: 'helm', operation: 'Apply', fieldsV1: fields(['both', 'former']) };
-  const object = {
-    metadata: { managedFields: [guess, real] },
-    spec: { replicas: 3, volumes: [{ name: 'former' }, { name: 'both' }, { name: 'injected' }] },
-  };
-  expect(jsonPatch.applyPatch(object, firstApplyPatch(object, 'provider'), true, false).newDocument).toEqual({
-    metadata: { managedFields: [real] },
-    spec: { replicas: 3, volumes: [{ name: 'both' }, { name: 'injected' }] },
+    apiVersion: 'apps/v1',
+    fieldsV1,
   });
-  expect(firstApplyPatch(object, 'helm')).toEqual([]);
+  const guess = entry('helm', { 'f:metadata': ownership, 'f:spec': volumes('both', 'former') });
+  const real = entry('provider', {
+    'f:metadata': ownership,
+    'f:spec': { 'f:selector': {}, ...volumes('both') },
+  });
+  const objectOf = (managedFields: object[], ...names: string[]) => ({
+    metadata: { managedFields },
+    spec: { replicas: 3, template: { volumes: names.map((name) => ({ name })) } },
+  });
+
+  it("drops the guessed manager and what only it had, but not other managers' fields", () => {
+    const object = objectOf([guess, real], 'former', 'both', 'injected');
+    const patched = jsonPatch.applyPatch(
+      object,
+      firstApplyPatch(object, 'provider'),
+      true,
+      false,
+    ).newDocument;
+    expect(patched).toEqual(objectOf([real], 'both', 'injected'));
+  });
+
+  it.each([
+    ['the guessed manager', [guess, real], 'helm'],
+    ['a program that is not Helm', [guess, entry('scaler', { 'f:spec': { 'f:replicas': {} } })], 'scaler'],
+    ['a second Helm, beside a real entry without a time', [real, { ...real, manager: 'next' }], 'next'],
+  ])('changes nothing for %s', (_, entries, manager) => {
+    expect(firstApplyPatch(objectOf(entries, 'former', 'both'), manager)).toEqual([]);
+  });
 });

@@ -29,6 +29,17 @@ webhooks:
       - { apiGroups: {{ toJson .Values.adopt.apiGroups }}, apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE], scope: Cluster }
     {{- include "helm-guard.adoptable" . | nindent 4 }}
   {{- end }}
+  # Lists kept objects in a revision that fails, so that Helm 3 can roll them back.
+  - {{ include "helm-guard.webhook" (list . "failed-records" "mutate-failed-record" "Ignore") | indent 4 | trim }}
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        {{- include "helm-guard.guardedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchLabels: { owner: helm, status: failed }
+    matchConditions:
+      {{- include "helm-guard.notSystem" . | nindent 6 }}
   # Lets a rollback pass over an object that has moved, and gives an adopted one to the manager that applies it.
   - {{ include "helm-guard.webhook" (list . "handover" "mutate-handover" "Ignore") | indent 4 | trim }}
     rules:

@@ -1,10 +1,11 @@
 import { helmCommand, replaceCommand, unlockCommand } from '../../findings/commands.js';
 import { describeObject } from '../../helm/object.js';
 import { ownerKey, type Owner } from '../../helm/ownership.js';
+import { RECORD_LIMIT } from '../../helm/record.js';
 import type { ChartReplaced } from '../../validators/chart-replaced.js';
 import type { Dropped } from './check-deletions.js';
 import type { CheckedObject } from './check-objects.js';
-import { RECORD_LIMIT, type NextRecord } from './next-record.js';
+import type { NextRecord } from './next-record.js';
 import { describeOperation, type OpenOperation } from './open-operation.js';
 import type { Planned } from './read-plan.js';
 import { stopsHelm } from './report.js';

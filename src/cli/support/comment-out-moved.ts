@@ -28,7 +28,12 @@ export async function commentOutMoved(
     const objects = refs.filter((ref) => installed.manifests.some((contents) => lists(contents, ref)));
     try {
       const note = `it moved to release ${ownerKey(release)}`;
-      const revisions = await cluster.records.commentOut(installed.id, refs, note, dryRun);
+      const revisions = await cluster.records.changeManifests(
+        installed.id,
+        refs,
+        { action: 'comment-out', note },
+        dryRun,
+      );
       if (revisions.length) edits.push({ release: giver, objects, revisions });
     } catch (error) {
       edits.push({ release: giver, objects, revisions: [], error: messageOf(error) });

@@ -1,11 +1,9 @@
+import { RECORD_LIMIT } from '../../helm/record.js';
 import { isMapping } from '../../helm/object.js';
 import { deflate, parsePayload, textOf, type Payload } from '../../helm/payload.js';
 import { spell, type FlagTable } from './helm-args.js';
 import { askHelm } from './helm.js';
 import type { Input } from './manifest-input.js';
-
-/** The most that a Secret or a ConfigMap may hold. */
-export const RECORD_LIMIT = 2 ** 20;
 
 /** The record that Helm would write. */
 export interface NextRecord {

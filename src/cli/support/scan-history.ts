@@ -2,7 +2,7 @@ import { command, helmCommand } from '../../findings/commands.js';
 import { STORM_REVISION, stormInterval } from '../../helm/churn.js';
 import type { ObjectRef } from '../../helm/object.js';
 import type { Owner } from '../../helm/ownership.js';
-import type { ReleaseId } from '../../helm/record.js';
+import { RECORD_LIMIT, type ReleaseId } from '../../helm/record.js';
 import type { History } from '../../cluster/record-index.js';
 import type { CliContext } from './context.js';
 import type { Verdict } from '../../lock/state.js';
@@ -27,8 +27,6 @@ export interface Issue {
   object?: ObjectRef;
 }
 
-/** The most that a Secret or ConfigMap can hold. */
-const RECORD_LIMIT = 2 ** 20;
 const NEAR_LIMIT = 0.8 * RECORD_LIMIT;
 
 function judgeOpen(open: OpenOperation, history: string): Omit<Issue, 'release'> {

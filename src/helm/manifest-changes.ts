@@ -1,0 +1,45 @@
+import { parseAcceptedManifest, SEPARATOR, type ManifestObject } from './manifest.js';
+
+// Changes to whole documents of a stored manifest. The text of all other documents stays as it is.
+
+type Chosen = (object: ManifestObject) => boolean;
+
+// YAML has more line breaks than the line feed, and each would end a comment.
+const LINE_START = /(^|[\n\r\u0085\u2028\u2029])(?=[^\n\r])/g;
+const COMMENT_START = /(^|[\n\r\u0085\u2028\u2029])# /g;
+
+function holdsOnly(document: string, chosen: Chosen): boolean {
+  const { objects, skipped } = parseAcceptedManifest(document);
+  return !skipped && objects.length > 0 && objects.every(chosen);
+}
+
+function headingOf(note: string): string {
+  return `\n# helm-guard commented this out, because ${note}.\n`;
+}
+
+/** Turns the chosen documents into comments, so that nothing of them is lost. */
+export function commentOut(text: string, chosen: Chosen, note: string): string {
+  const change = (document: string): string =>
+    holdsOnly(document, chosen)
+      ? headingOf(note) + document.replace(/^\s*\n/, '').replace(LINE_START, '$1# ')
+      : document;
+  return text.split(SEPARATOR).map(change).join('---');
+}
+
+/** Undoes `commentOut` for the chosen documents that were given this note. */
+export function restore(text: string, chosen: Chosen, note: string): string {
+  const heading = headingOf(note);
+  const change = (document: string): string => {
+    if (!document.startsWith(heading)) return document;
+    const restored = `\n${document.slice(heading.length).replace(COMMENT_START, '$1')}`;
+    return holdsOnly(restored, chosen) ? restored : document;
+  };
+  return text.split(SEPARATOR).map(change).join('---');
+}
+
+/** Appends the chosen documents of another manifest. */
+export function append(text: string, chosen: Chosen, other: string): string {
+  const documents = other.split(SEPARATOR).filter((document) => holdsOnly(document, chosen));
+  const heading = '\n---\n# helm-guard added this, because it was kept when this revision dropped it.\n';
+  return text + documents.map((document) => heading + document).join('');
+}
