@@ -1,5 +1,5 @@
 import { findHook, type Contents } from '../helm/contents.js';
-import type { ObjectRef } from '../helm/object.js';
+import type { Metadata, ObjectRef } from '../helm/object.js';
 import { ownerOf, sameOwner } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
 import { keyOfRequest, timesRefused } from '../lock/refused-once.js';
@@ -30,6 +30,9 @@ export async function findKeptObjects(
   if (!contents || !base || !run.caller) return kept;
   const release = { namespace: contents.target, name: id.name };
   const access = accessOf(cluster.kube, run.caller.user);
+  const wasRefused = (ref: ObjectRef, metadata: Metadata): boolean =>
+    (cascades(ref) || !!findHook(contents, ref)) &&
+    timesRefused(run, keyOfRequest({ verb: 'delete', ref, metadata })) > 0;
   const dropped = await cluster.objects.lookup(prunedBy(base, contents), base.target);
   for (const { ref, resource, object } of dropped.filter(isLive)) {
     const { metadata } = object;
@@ -38,9 +41,7 @@ export async function findKeptObjects(
     if (owner && !sameOwner(owner, release)) {
       const affected = await findAffectedReleases(ref, metadata, [release], cluster);
       if (affected.owner && (await access('get', resource, ref))) kept.moved.push(ref);
-    } else if (!contents.applyMethod && (cascades(ref) || findHook(contents, ref))) {
-      if (timesRefused(run, keyOfRequest({ verb: 'delete', ref, metadata }))) kept.own.push(ref);
-    }
+    } else if (!contents.applyMethod && wasRefused(ref, metadata)) kept.own.push(ref);
   }
   return kept;
 }

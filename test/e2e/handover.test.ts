@@ -65,7 +65,9 @@ describe.concurrent.each(MAJORS)('after a handover on Helm %i', (major) => {
 
     it('so does a rollback after the chart has dropped the object', async () => {
       const [space, untouched] = await afterMove();
-      await ok(space.upgrade('web', { marker: 'third' }));
+      expect(await space.upgrade('web', { marker: 'third' })).toMatchObject(
+        way === 'command' ? QUIET : warned('ObjectsCommentedOut'),
+      );
       await ok(space.helm(['rollback', 'web', '1']));
       await expectRolledBack(space, 'first', untouched);
     });
