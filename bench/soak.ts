@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
+import { decodeLock } from '../src/lock/codec.js';
 import { ControlPlane } from '../test/harness/control-plane.js';
 import { Guard } from '../test/harness/guard.js';
 import { exitOnSignals } from '../test/harness/processes.js';
@@ -7,7 +8,7 @@ import { storm, totalOf } from '../test/storm/storm.js';
 import { memoryOf, row, table } from './measure.js';
 
 const { minutes } = program
-  .description('Runs the storm for a while, and shows whether memory stays flat and every Lease ends.')
+  .description('Runs the storm for a while, and shows whether memory stays flat and every lock ends.')
   .option('--minutes <n>', 'how long', Number, 20)
   .parse()
   .opts();
@@ -35,10 +36,13 @@ for (let step = 1; step <= 10; step++) {
     await leases(),
   );
 }
-// A refused uninstall is remembered for up to a minute.
+// A late or refused run is remembered for up to a day, so a Lease may stay. But it must be due to end.
 await sleep(65_000);
-const left = await leases();
-console.log(`\nLeases left a minute later: ${left}`);
+const left = (await plane.client.leases()).filter(({ metadata }) => {
+  const runs = decodeLock(metadata.annotations?.['helm-guard.io/lock'])?.lock.runs ?? [];
+  return !runs.length || runs.some(({ until = 0 }) => until < Date.now());
+}).length;
+console.log(`\nA minute later: ${await leases()} Leases, of which ${left} are held, empty or overdue.`);
 await guard.stop();
 await plane.stop();
 process.exit(left || corrupt ? 1 : 0);
