@@ -5,7 +5,7 @@ import { releaseOf } from '../harness/records.js';
 import { Space, type Ref } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { heldAt } from '../harness/held.js';
-import { client, newSpace, QUIET, refused, warned } from './shared.js';
+import { client, eventually, newSpace, QUIET, refused, warned } from './shared.js';
 
 const bob = { user: 'bob' };
 
@@ -70,7 +70,7 @@ describe.concurrent.each(MAJORS)('cascades on Helm %i', (major) => {
       await settle();
       await install.endHook(false);
       // Helm 4 would wait out its timeout for the kept object.
-      await expect.poll(() => install.command.stderr(), { timeout: 45_000 }).toContain('ObjectKept');
+      await eventually(() => expect(install.command.stderr()).toContain('ObjectKept'));
       await install.kill();
       expect(await isThere(space, container)).toBe(true);
     });

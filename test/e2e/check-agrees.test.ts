@@ -2,7 +2,16 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { asHook, claim, configMap, INVALID, widget, widgetDefinition, workload } from '../harness/objects.js';
+import {
+  asHook,
+  claim,
+  configMap,
+  INVALID,
+  widget,
+  widgetDefinition,
+  workload,
+  namespace,
+} from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import type { Space } from '../harness/space.js';
@@ -47,7 +56,7 @@ describe.concurrent.each(MAJORS)('check agrees with Helm %i', { timeout: 180_000
     await ok(deploy(space, chartOf([first, claim('precious'), spared, moved, configMap('gone')])));
     await space.patch(spared, { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } });
     await space.remove(configMap('gone'));
-    await ok(space.cli(['adopt', 'other', chartOf([moved]), '--from', 'web']));
+    await ok(space.kubectl(['annotate', '--overwrite', 'cm/moved', 'meta.helm.sh/release-name=other']));
     await ok(space.helm(['install', 'other', chartOf([moved])]));
 
     const { stdout } = await space.cli(['check', 'web', chartOf([first])]);
@@ -58,6 +67,17 @@ describe.concurrent.each(MAJORS)('check agrees with Helm %i', { timeout: 180_000
     expect(fates.toSorted()).toEqual(['moved kept', 'precious deleted', 'spared kept']);
     await eventually(async () => expect(await space.get(claim('precious'))).toBeUndefined());
     expect([await space.ownerOf(spared), await space.ownerOf(moved)]).toEqual(['web', 'other']);
+  });
+
+  it('on a dropped Namespace that another release lives in', async () => {
+    const space = await newSpace(major);
+    const [used, empty] = [namespace(`${space.name}-used`), namespace(`${space.name}-empty`)];
+    await ok(deploy(space, chartOf([configMap('first'), used, empty])));
+    await ok(client.helm(major, ['install', 'tenant', chartOf([configMap('a')]), '-n', used.metadata.name]));
+    const { dropped } = await agreeOn(0, space, chartOf([configMap('first')]));
+    const fates = dropped.map(({ name, status }: Record<string, string>) => `${name} ${status}`);
+    expect(fates.toSorted()).toEqual([`${space.name}-empty deleted`, `${space.name}-used kept`]);
+    expect((await space.get(used))!.metadata.deletionTimestamp).toBeUndefined();
   });
 
   it('on another chart, and on both ways to confirm it', async () => {
