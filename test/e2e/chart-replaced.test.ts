@@ -3,12 +3,12 @@ import { claim, configMap, INVALID } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import type { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { newSpace, QUIET, refused, warned } from './shared.js';
+import { chartOf, newSpace, QUIET, refused, warned } from './shared.js';
 
 const [settings, data, pages] = [configMap('settings'), claim('data'), configMap('pages')];
 
 function deploy(space: Space, chart: string, objects: object[], ...flags: string[]) {
-  return space.helm(['upgrade', '--install', 'web', space.chart(chart, objects)], { user: 'alice', flags });
+  return space.helm(['upgrade', '--install', 'web', chartOf(objects, chart)], { user: 'alice', flags });
 }
 
 describe.concurrent.each(MAJORS)('two charts under one release name, on Helm %i', (major) => {

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import {
@@ -16,21 +15,9 @@ import { ok } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import type { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { client, eventually, newSpace, refused, TAKING_MAJORS } from './shared.js';
+import { chartOf, client, eventually, newSpace, refused, TAKING_MAJORS } from './shared.js';
 
 const ALL_CLEAR = 'Nothing stands in the way';
-
-function chartOf(objects: object[], name = 'shop', files: Record<string, string | Buffer> = {}): string {
-  const dir = mkdtempSync(join(client.dir, 'chart-'));
-  for (const folder of ['templates', 'crds']) mkdirSync(join(dir, folder));
-  const all = {
-    'Chart.yaml': `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n`,
-    'templates/all.yaml': objects.map((object) => JSON.stringify(object)).join('\n---\n'),
-    ...files,
-  };
-  for (const [path, content] of Object.entries(all)) writeFileSync(join(dir, path), content);
-  return dir;
-}
 
 async function check(space: Space, chart: string, ...flags: string[]) {
   const { code, stdout, stderr } = await space.cli(['check', 'web', chart, '-o', 'json', '--', ...flags]);

@@ -7,7 +7,7 @@ import { ok } from '../harness/processes.js';
 import { releaseOf, revised, toRecord } from '../harness/records.js';
 import type { Ref, Space } from '../harness/space.js';
 import { helmOf } from '../harness/tools.js';
-import { eventually, newSpace, QUIET } from './shared.js';
+import { chartOf, eventually, newSpace, QUIET } from './shared.js';
 
 function app(image: string, env: object[] = []) {
   return workload('Deployment', 'app', { containers: [{ name: 'main', image, env }] });
@@ -62,11 +62,9 @@ describe.concurrent('adoption for a program that embeds Helm 4', () => {
     const program = join(mkdtempSync(join(space.client.dir, 'bin-')), 'provider');
     symlinkSync(helmOf(4), program);
     const deploy = (image: string) =>
-      space.client.run(
-        program,
-        ['upgrade', '--install', 'web', space.chart('app', [app(image)]), '-n', space.name],
-        { user: 'alice' },
-      );
+      space.client.run(program, ['upgrade', '--install', 'web', chartOf([app(image)]), '-n', space.name], {
+        user: 'alice',
+      });
     expect(await deploy('app:1')).toMatchObject(QUIET);
     expect(await containerOf(space)).not.toHaveProperty('env');
     expect(await deploy('app:2')).toMatchObject(QUIET);

@@ -1,14 +1,33 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, inject, vi } from 'vitest';
 import { Client } from '../harness/client.js';
 import { Space } from '../harness/space.js';
 import { helmOf, MAJORS, type Major } from '../harness/tools.js';
-import { execFileSync } from 'node:child_process';
 
 /** The shared control plane. */
 export const client = new Client(inject('planeDir'));
 
 export function newSpace(major: Major, policy?: Record<string, string>): Promise<Space> {
   return Space.create(client, major, policy);
+}
+
+/** Writes a chart that holds these objects and files, and gives its path. */
+export function chartOf(
+  objects: object[],
+  name = 'shop',
+  files: Record<string, string | Buffer> = {},
+): string {
+  const dir = mkdtempSync(join(client.dir, 'chart-'));
+  for (const folder of ['templates', 'crds']) mkdirSync(join(dir, folder));
+  const all = {
+    'Chart.yaml': `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n`,
+    'templates/all.yaml': objects.map((object) => JSON.stringify(object)).join('\n---\n'),
+    ...files,
+  };
+  for (const [path, content] of Object.entries(all)) writeFileSync(join(dir, path), content);
+  return dir;
 }
 
 /** The limit only ends a failing test. How fast things happen is for the benchmark to show. */

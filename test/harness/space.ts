@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { KubeObject } from '../../src/helm/object.js';
 import { recordName } from '../../src/helm/record.js';
@@ -67,16 +66,6 @@ export class Space {
   upgrade(release: string, values: Values = {}, use: Use = {}): Command {
     const input = JSON.stringify(values);
     return this.helm(['upgrade', release, CHART, '--reset-values', '-f', '-'], { ...use, input });
-  }
-
-  /** Writes a chart of this name that holds only these objects, and gives its path. */
-  chart(name: string, objects: object[]): string {
-    const dir = mkdtempSync(join(this.client.dir, 'chart-'));
-    writeFileSync(join(dir, 'Chart.yaml'), JSON.stringify({ apiVersion: 'v2', name, version: '1.0.0' }));
-    mkdirSync(join(dir, 'templates'));
-    for (const [index, object] of objects.entries())
-      writeFileSync(join(dir, 'templates', `${index}.yaml`), JSON.stringify(object));
-    return dir;
   }
 
   kubectl(args: string[], as?: As): Command {
