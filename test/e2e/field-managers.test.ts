@@ -1,15 +1,12 @@
-import { mkdtempSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Held } from '../harness/held.js';
 import { configMap, workload } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { releaseOf, revised, toRecord } from '../harness/records.js';
 import type { Ref, Space } from '../harness/space.js';
-import { helmOf } from '../harness/tools.js';
-import { chartOf, eventually, newSpace, QUIET } from './shared.js';
+import { eventually, newSpace } from './shared.js';
 
-function app(image: string, env: object[] = []) {
+function app(image: string, env?: object[]) {
   return workload('Deployment', 'app', { containers: [{ name: 'main', image, env }] });
 }
 
@@ -57,17 +54,12 @@ async function beginAs(space: Space, manager: string, objects: object[]): Promis
 }
 
 describe.concurrent('adoption for a program that embeds Helm 4', () => {
-  it('lets Helm under another name replace the former template, and change it later', async () => {
+  it("learns the program's name from its first apply, if its records bear Helm's", async () => {
     const space = await adoptedAfter((s) => s.apply([app('app:1', [{ name: 'OLD', value: '1' }])]), app(''));
-    const program = join(mkdtempSync(join(space.client.dir, 'bin-')), 'provider');
-    symlinkSync(helmOf(4), program);
-    const deploy = (image: string) =>
-      space.client.run(program, ['upgrade', '--install', 'web', chartOf([app(image)]), '-n', space.name], {
-        user: 'alice',
-      });
-    expect(await deploy('app:1')).toMatchObject(QUIET);
+    await beginAs(space, 'Helm', [app('app:1')]);
+    await applyAs(space, 'provider', app('app:1'));
     expect(await containerOf(space)).not.toHaveProperty('env');
-    expect(await deploy('app:2')).toMatchObject(QUIET);
+    await applyAs(space, 'provider', app('app:2'));
     expect(await containerOf(space)).toMatchObject({ image: 'app:2' });
   });
 
