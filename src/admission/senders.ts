@@ -1,11 +1,13 @@
 import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
 import type { Records } from '../cluster/records.js';
 import { situationOf } from '../cluster/situation.js';
-import { findListed, type Contents } from '../helm/contents.js';
+import { findHook, findListed, lists, type Contents } from '../helm/contents.js';
 import { appliesFirst } from '../helm/differences.js';
+import { ownerOf, sameOwner } from '../helm/ownership.js';
 import type { HistoryView, ReleaseId, Revision } from '../helm/record.js';
-import { isLate, timesSent, type ObjectRequest, type Sender } from '../lock/object-requests.js';
-import { runsOf, STATES, type Run } from '../lock/state.js';
+import { hookEventsOf, isLate, timesSent, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { isHolder, runsOf, STATES, type Run } from '../lock/state.js';
+import { NEXT_REQUEST } from '../lock/timers.js';
 import type { Review } from './review.js';
 
 /** One request for an object, and where to look its senders up. */
@@ -74,6 +76,27 @@ async function sendersIn(stored: StoredLock, head: Revision | undefined, search:
   return [successor];
 }
 
+/**
+ * Rules a lock out from the caches alone. A late run is remembered for a day, so a busy credential has many, and
+ * asking the API server about each would slow all of its deletes.
+ */
+async function couldConcern(stored: StoredLock, { request, callerId, records }: Search): Promise<boolean> {
+  const { ref, metadata } = request;
+  const release = ownerOfLock(stored);
+  const runs = runsOf(stored.lock, callerId);
+  const recent = runs.some((run) => isHolder(run) || Date.now() - run.seen < NEXT_REQUEST);
+  const nearby = hookEventsOf(metadata) && ref.namespace === release.namespace;
+  if (recent || nearby || sameOwner(ownerOf(metadata), release)) return true;
+  const { index } = records;
+  const revisions = runs
+    .flatMap(({ revision, base }) => [revision, base ?? revision - 1])
+    .map((number) => index.get(stored.id)?.revisions.get(number));
+  const manifests = await Promise.all(
+    [...revisions, index.lastDeployed(stored.id)].map((revision) => records.contents(stored.id, revision)),
+  );
+  return manifests.some((contents) => lists(contents, ref) || findHook(contents, ref, metadata.generateName));
+}
+
 /** The runs in these locks that could have sent the request, the likeliest first. */
 export async function findSenders(
   locks: StoredLock[],
@@ -83,6 +106,7 @@ export async function findSenders(
   const { records } = search;
   const found = await Promise.all(
     locks.map(async (stored) => {
+      if (!(await couldConcern(stored, search))) return [];
       const hint = Math.max(
         ...stored.lock.runs.filter((run) => run.state === 'starting').map((run) => run.revision),
         0,
