@@ -73,6 +73,14 @@ function supersedesSuccessor(
   return state === 'fenced' && supersedes && revision === head?.revision;
 }
 
+/** Where several runs could send an event, and the order of their states does not say which did. */
+const LIKELIER: Partial<Record<RecordEvent, (a: Run, b: Run) => number>> = {
+  // An atomic clean-up follows its failure at once, so it comes from the run that was heard from last.
+  Begin: (a, b) => b.seen - a.seen,
+  // An uninstall that may finish must not be stopped halfway because of an earlier one that was refused.
+  Purge: (a, b) => Number(isActive(b)) - Number(isActive(a)),
+};
+
 const STAMPED: RecordEvent[] = ['Begin', 'Continue', 'Deploy', 'Fail'];
 
 /** The run that sent a record write: by its stamp first, and then by its caller. Nothing means a stranger. */
@@ -85,8 +93,7 @@ export function attribute(
   // A run has no more right than a stranger to write over a record that has moved on.
   const runs = runsOf(lock, write.caller.id).filter((run) => !isActive(run) || !isStale(write));
   const stamped = STAMPED.includes(event) ? runs.find((run) => carriesStampOf(run, write, event)) : undefined;
-  // An atomic clean-up follows its failure at once, so it comes from the run that was heard from last.
-  const likeliest = event === 'Begin' ? runs.toSorted((a, b) => b.seen - a.seen) : runs;
+  const likeliest = runs.toSorted(LIKELIER[event] ?? (() => 0));
   const couldSend = (run: Run): boolean | undefined =>
     run.caller ? COULD_SEND[event]?.(run, write, history) : supersedesSuccessor(run, write, history);
   return stamped ?? likeliest.find((run) => couldSend(run) && !timesRefused(run, keyOfWrite(write)));

@@ -156,3 +156,17 @@ describe('a rollback under a credential with two failed upgrades', () => {
     );
   });
 });
+
+it.each<[State[], string]>([
+  [['refused'], 'refuse'],
+  [['refused', 'suspended'], 'allow'],
+])(
+  'a purge beside a repeated uninstall, by a caller with the runs %j, is answered with %s',
+  (states, outcome) => {
+    const uninstall = { operation: 'uninstall', revision: 2 } as const;
+    const repeat = run('holding', { ...uninstall, caller: callerOf({ username: 'alice' }) });
+    const runs = [...states.map((state) => run(state, uninstall)), repeat];
+    const records = [revisionOf(1, 'superseded'), revisionOf(2, 'uninstalling')];
+    expect(decideOver(records, runs, write('delete', 1, 'superseded')).outcome).toBe(outcome);
+  },
+);
