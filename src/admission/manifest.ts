@@ -111,10 +111,8 @@ async function inspectObjects(
   if (conflicts.length && !(record.status === 'pending-rollback' && policies.settings.adoption))
     return { findings: [{ code: 'OwnershipConflict', claimant, conflicts }] };
 
-  const [moved, taken] = [
-    visible.filter((_, index) => found[index]),
-    visible.filter((_, index) => !found[index]),
-  ];
+  const moved = new Set(visible.filter((_, index) => found[index]));
+  const taken = visible.filter((live) => !moved.has(live));
   const deployed = taken.length ? await records.contents(id, records.index.lastDeployed(id)) : undefined;
   const fresh = taken.filter(
     ({ ref, object }) => !lists(deployed, ref) && !object.metadata.deletionTimestamp,
@@ -124,7 +122,7 @@ async function inspectObjects(
 
   const manager = applierOf(review.object.metadata);
   const patchFor = (live: Found, metadata: Metadata): Patch => {
-    if (moved.includes(live)) return dropOwnershipManagersPatch(metadata);
+    if (moved.has(live)) return dropOwnershipManagersPatch(metadata);
     const adopted = isAdoptedBy(metadata, claimant) && isOwnedBy(metadata, claimant);
     return adopted
       ? fieldManagersPatch(live.ref.apiVersion, metadata, manager)

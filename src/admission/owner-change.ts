@@ -54,10 +54,10 @@ export async function reviewOwnerChange(
   callerId: string,
   context: Context,
 ): Promise<Outcome> {
-  const takeover = await findOwnershipConflict(review, claimant, callerId, context);
-  if (!takeover) return CLEAN;
+  const found = await findOwnershipConflict(review, claimant, callerId, context);
+  if (!found) return CLEAN;
   return {
-    findings: [{ code: 'OwnershipConflict', claimant, conflicts: [takeover.conflict] }],
-    mode: takeover.mode,
+    findings: [{ code: 'OwnershipConflict', claimant, conflicts: [found.conflict] }],
+    mode: found.mode,
   };
 }

@@ -46,6 +46,14 @@ async function dependentsOf(
   return [...found.values()];
 }
 
+/** The release that an object names, if that is installed or was handed the object. */
+export async function validOwnerOf(metadata: Metadata, owners: Owners): Promise<Owner | undefined> {
+  const named = ownerOf(metadata);
+  return named && (isAdoptedBy(metadata, named) || (await owners.locate(named)) !== 'gone')
+    ? named
+    : undefined;
+}
+
 /** The other releases that would lose something if one of the `deleters` deleted this object. */
 export async function findAffectedReleases(
   ref: ObjectRef,
@@ -54,10 +62,9 @@ export async function findAffectedReleases(
   sources: Sources,
   owners = new Owners(sources.records),
 ): Promise<AffectedReleases> {
-  const named = ownerOf(metadata);
-  const foreign = named && deleters.some((deleter) => !sameOwner(deleter, named));
-  const isValidOwner = foreign && (isAdoptedBy(metadata, named) || (await owners.locate(named)) !== 'gone');
+  const foreign = deleters.some((deleter) => !sameOwner(deleter, ownerOf(metadata)));
+  const owner = foreign ? await validOwnerOf(metadata, owners) : undefined;
   const dependents =
     cascades(ref) && deleters.length ? await dependentsOf(ref, deleters[0], owners, sources) : [];
-  return { owner: isValidOwner ? named : undefined, dependents };
+  return { owner, dependents };
 }

@@ -7,9 +7,10 @@ import type { Run } from '../lock/state.js';
 import { prunedBy } from '../validators/chart-replaced.js';
 import { cascades } from '../validators/object-removal.js';
 import { accessOf } from './access.js';
-import { findAffectedReleases } from './affected-releases.js';
+import { validOwnerOf } from './affected-releases.js';
 import type { Cluster } from './cluster.js';
 import { isLive } from './objects.js';
+import { Owners } from './owners.js';
 
 /** Objects that an operation has dropped, that still exist, and that would stop a rollback. */
 export interface KeptObjects {
@@ -30,6 +31,7 @@ export async function findKeptObjects(
   if (!contents || !base || !run.caller) return kept;
   const release = { namespace: contents.target, name: id.name };
   const access = accessOf(cluster.kube, run.caller.user);
+  const owners = new Owners(cluster.records);
   const wasRefused = (ref: ObjectRef, metadata: Metadata): boolean =>
     (cascades(ref) || !!findHook(contents, ref)) &&
     timesRefused(run, keyOfRequest({ verb: 'delete', ref, metadata })) > 0;
@@ -39,8 +41,8 @@ export async function findKeptObjects(
     const owner = ownerOf(metadata);
     if (metadata.deletionTimestamp) continue;
     if (owner && !sameOwner(owner, release)) {
-      const affected = await findAffectedReleases(ref, metadata, [release], cluster);
-      if (affected.owner && (await access('get', resource, ref))) kept.moved.push(ref);
+      if ((await validOwnerOf(metadata, owners)) && (await access('get', resource, ref)))
+        kept.moved.push(ref);
     } else if (!contents.applyMethod && wasRefused(ref, metadata)) kept.own.push(ref);
   }
   return kept;

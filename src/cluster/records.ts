@@ -136,7 +136,7 @@ export class Records {
     return hooks.filter((hook) => hook !== undefined);
   }
 
-  /** The fields that two revisions set differently. A revision's manifest never changes. */
+  /** The fields that two revisions set differently. No rewrite of a record changes an object's fields. */
   async differences(id: ReleaseId, first: Revision, second: Revision): Promise<Difference[]> {
     const context = { id, revisions: [first.revision, second.revision] as [number, number] };
     return (await this.#differences.fetch(`${first.uid}/${second.uid}`, { context })) ?? [];

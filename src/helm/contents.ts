@@ -1,6 +1,15 @@
 import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
 import { groupKind, isMapping, type ObjectRef } from './object.js';
-import { attemptOf, inflate, parsePayload, stampsOf, textOf, type Encoded, type Stamps } from './payload.js';
+import {
+  attemptOf,
+  chartNameOf,
+  inflate,
+  parsePayload,
+  stampsOf,
+  textOf,
+  type Encoded,
+  type Stamps,
+} from './payload.js';
 import type { Operation } from './record.js';
 
 /** An object as a manifest names it: its namespace may be missing, or set on a cluster-scoped kind. */
@@ -96,10 +105,7 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
   // The copy lets go of the payload, which V8 would otherwise keep alive behind each sliced name.
   return structuredClone({
     target: textOf(payload.namespace),
-    chart:
-      isMapping(payload.chart) && isMapping(payload.chart.metadata)
-        ? textOf(payload.chart.metadata.name)
-        : '',
+    chart: chartNameOf(payload),
     applyMethod: textOf(payload.apply_method),
     status,
     stamps,

@@ -71,6 +71,10 @@ export function lastWritten(metadata: Metadata, subresource?: string): number {
   return Math.max(...[metadata.creationTimestamp, ...times].map((time) => Date.parse(time ?? '') || 0));
 }
 
+export function managesAnnotation({ fieldsV1 }: ManagedFieldsEntry, key: string): boolean {
+  return fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${key}`] !== undefined;
+}
+
 /** Timestamps have whole seconds, so this is the latest moment at which the object can have been created. */
 export function createdBy(metadata: Metadata): number {
   return Date.parse(metadata.creationTimestamp ?? '') + 999;

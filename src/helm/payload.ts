@@ -83,6 +83,10 @@ export function textOf(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
+export function chartNameOf({ chart }: Payload): string {
+  return isMapping(chart) && isMapping(chart.metadata) ? textOf(chart.metadata.name) : '';
+}
+
 export function stampsOf({ info }: Payload): Stamps {
   return {
     lastDeployed: textOf(info.last_deployed),

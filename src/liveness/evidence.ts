@@ -1,5 +1,12 @@
 import type { Hook } from '../helm/contents.js';
-import { createdBy, groupKind, lastWritten, type Metadata, type ObjectRef } from '../helm/object.js';
+import {
+  createdBy,
+  groupKind,
+  lastWritten,
+  managesAnnotation,
+  type Metadata,
+  type ObjectRef,
+} from '../helm/object.js';
 import { RELEASE_NAME } from '../helm/ownership.js';
 import type { Run } from '../lock/state.js';
 import { TIMESTAMP_STEP } from '../lock/timers.js';
@@ -47,9 +54,7 @@ export function hasEndedRun(hook: Observed<Hook>, run: Run): boolean {
 
 /** Helm's field manager is the one that set the ownership annotation. Programs that embed Helm have their own. */
 function lastApplied({ managedFields = [] }: Metadata): number {
-  const helm = managedFields.find(
-    (e) => e.fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${RELEASE_NAME}`],
-  );
+  const helm = managedFields.find((entry) => managesAnnotation(entry, RELEASE_NAME));
   return lastWritten({ managedFields: managedFields.filter(({ manager }) => manager === helm?.manager) });
 }
 

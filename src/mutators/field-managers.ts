@@ -1,6 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import jsonPatch from 'fast-json-patch';
-import { FIELD_MANAGER, type FieldSet, type ManagedFieldsEntry, type Metadata } from '../helm/object.js';
+import {
+  FIELD_MANAGER,
+  managesAnnotation,
+  type FieldSet,
+  type ManagedFieldsEntry,
+  type Metadata,
+} from '../helm/object.js';
 import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import type { Patch } from './metadata-patch.js';
 
@@ -39,9 +45,8 @@ export function isPlaceholder(entry: ManagedFieldsEntry): boolean {
 }
 
 /** Whether an entry comes from an apply of Helm's library, which always sets the ownership annotations. */
-export function isHelmsApply({ operation, subresource, fieldsV1 }: ManagedFieldsEntry): boolean {
-  const annotations = fieldsV1?.['f:metadata']?.['f:annotations'];
-  return operation === 'Apply' && !subresource && annotations?.[`f:${RELEASE_NAME}`] !== undefined;
+export function isHelmsApply(entry: ManagedFieldsEntry): boolean {
+  return entry.operation === 'Apply' && !entry.subresource && managesAnnotation(entry, RELEASE_NAME);
 }
 
 /** What a program that embeds Helm has applied itself is left alone, so that it can still prune those fields. */
@@ -100,9 +105,9 @@ export function fieldManagersPatch(apiVersion: string, { managedFields }: Metada
  * fields from them, because a rollback's apply would conflict there.
  */
 export function dropOwnershipManagersPatch({ managedFields = [] }: Metadata): Patch {
-  return managedFields.flatMap(({ operation, fieldsV1 }, index) =>
+  return managedFields.flatMap((entry, index) =>
     [RELEASE_NAME, RELEASE_NAMESPACE]
-      .filter((key) => operation === 'Update' && fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${key}`])
+      .filter((key) => entry.operation === 'Update' && managesAnnotation(entry, key))
       .map((key) => ({
         op: 'remove' as const,
         path: `/metadata/managedFields/${index}/fieldsV1/f:metadata/f:annotations/f:${jsonPatch.escapePathComponent(key)}`,

@@ -4,6 +4,7 @@ import { isAdoptedBy, ownerKey, ownerOf, type Owner } from '../../helm/ownership
 import { findAffectedReleases } from '../../cluster/affected-releases.js';
 import { findChartReplaced } from '../../cluster/chart-change.js';
 import type { Lookup } from '../../cluster/objects.js';
+import type { Owners } from '../../cluster/owners.js';
 import { prunedBy, REPLACE_WITH, type ChartReplaced } from '../../validators/chart-replaced.js';
 import { loadRecords, visibleOwners } from './context.js';
 import type { Input } from './manifest-input.js';
@@ -25,6 +26,7 @@ function manifestOf({ release, objects }: Input, chart = ''): Pick<Contents, 'ch
 async function fateOf(
   { ref, entry, object }: Lookup<Listed>,
   { cluster, release }: Input,
+  owners: Owners,
   wasDeployed: boolean,
   enforcing: () => Promise<boolean>,
 ): Promise<Dropped> {
@@ -34,7 +36,6 @@ async function fateOf(
   if (toListed({ ...object, apiVersion: entry.apiVersion, kind: entry.kind }).kept)
     return kept('not in the chart any more, but its resource policy keeps it');
   if (ref.kind === 'Namespace') await loadRecords(cluster, ref.name);
-  const owners = visibleOwners(cluster, () => undefined);
   const affected = await findAffectedReleases(ref, object.metadata, [release], cluster, owners);
   const others = [affected.owner ?? [], affected.dependents].flat().map(ownerKey).join(', ');
   if ((others || (!wasDeployed && isAdoptedBy(object.metadata, release))) && (await enforcing()))
@@ -59,10 +60,11 @@ export async function checkDropped(
     cluster.objects.lookup(prunedBy({ ...current, objects }, manifestOf(input)), current.target),
     records.contents(history.id, records.history(history.id, history.head).deployed),
   ]);
+  const owners = visibleOwners(cluster, () => undefined);
   return Promise.all(
     lookups
       .filter(({ object, error }) => object ?? error)
-      .map((lookup) => fateOf(lookup, input, lists(deployed, lookup.ref), enforcing)),
+      .map((lookup) => fateOf(lookup, input, owners, lists(deployed, lookup.ref), enforcing)),
   );
 }
 

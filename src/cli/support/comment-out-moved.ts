@@ -1,5 +1,5 @@
 import { describeObject, type ObjectRef } from '../../helm/object.js';
-import { ownerKey, type Owner } from '../../helm/ownership.js';
+import { ownerKey, sameOwner, type Owner } from '../../helm/ownership.js';
 import { lists } from '../../helm/contents.js';
 import { messageOf } from '../../kube/client.js';
 import { visibleOwners } from './context.js';
@@ -23,7 +23,7 @@ export async function commentOutMoved(
   const owners = visibleOwners(cluster, () => undefined);
   const edits: ManifestEdit[] = [];
   for (const giver of givers) {
-    const installed = ownerKey(giver) === ownerKey(release) ? 'gone' : await owners.locate(giver);
+    const installed = sameOwner(giver, release) ? 'gone' : await owners.locate(giver);
     if (typeof installed === 'string') continue;
     const objects = refs.filter((ref) => installed.manifests.some((contents) => lists(contents, ref)));
     try {

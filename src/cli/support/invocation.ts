@@ -18,7 +18,7 @@ export interface Invocation extends HelmArgs {
   chart?: string;
 }
 
-function driverInUse(): Driver | undefined {
+export function driverInUse(): Driver | undefined {
   const driver = process.env.HELM_DRIVER || 'secret';
   return /^secrets?$/.test(driver) ? 'secrets' : /^configmaps?$/.test(driver) ? 'configmaps' : undefined;
 }

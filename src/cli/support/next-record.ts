@@ -1,6 +1,5 @@
 import { RECORD_LIMIT } from '../../helm/record.js';
-import { isMapping } from '../../helm/object.js';
-import { deflate, parsePayload, textOf, type Payload } from '../../helm/payload.js';
+import { chartNameOf, deflate, parsePayload, textOf, type Payload } from '../../helm/payload.js';
 import { spell, type FlagTable } from './helm-args.js';
 import { askHelm } from './helm.js';
 import type { Input } from './manifest-input.js';
@@ -51,10 +50,9 @@ function chartNamedIn(manifest: string): string {
 export async function readNextRecord(input: Input, upgradeFlags: FlagTable | undefined): Promise<NextRecord> {
   const { text = '' } = input;
   const payload = upgradeFlags && (await askDryRun(input, upgradeFlags));
-  const metadata = isMapping(payload?.chart) ? payload.chart.metadata : undefined;
   const manifest = textOf(payload?.manifest).trim() || text;
   return {
-    chart: isMapping(metadata) ? textOf(metadata.name) : chartNamedIn(text),
+    chart: (payload && chartNameOf(payload)) || chartNamedIn(text),
     // The limit applies to a Secret's data once it is decoded, so both drivers count alike.
     bytes: deflate('configmaps', JSON.stringify({ ...payload, manifest })).length,
     complete: payload !== undefined,

@@ -1,9 +1,9 @@
 import type { Contents } from '../../helm/contents.js';
-import { encodedIn, inflate, parsePayload, UnreadableRecord } from '../../helm/payload.js';
 import type { ReleaseId, Revision } from '../../helm/record.js';
 import type { Records } from '../../cluster/records.js';
 import type { FlagTable } from './helm-args.js';
 import { flagsOf } from './helm.js';
+import { driverInUse } from './invocation.js';
 import type { Input } from './manifest-input.js';
 import { headsOf } from './open-operation.js';
 import { planOf, type Past, type Plan } from './plan.js';
@@ -17,29 +17,15 @@ export interface Planned extends Plan {
   upgradeFlags?: FlagTable;
 }
 
-async function wasServerSide(records: Records, id: ReleaseId, { revision }: Revision): Promise<boolean> {
-  const record = await records.whole(id, revision);
-  try {
-    const payload = record && parsePayload(inflate(encodedIn(id.driver, record)));
-    return payload !== undefined && 'apply_method' in payload && payload.apply_method === 'ssa';
-  } catch (error) {
-    if (error instanceof UnreadableRecord) return false;
-    throw error;
-  }
-}
-
 async function readPast(
   records: Records,
   id: ReleaseId,
   head: Revision,
 ): Promise<Past & { current?: Contents }> {
   const { deployed } = records.history(id, head);
-  const onHead = wasServerSide(records, id, head);
-  const [latest, current, headServerSide, currentServerSide] = await Promise.all([
+  const [latest, current] = await Promise.all([
     records.contents(id, head),
     records.contents(id, deployed ?? head),
-    onHead,
-    deployed && deployed.revision !== head.revision ? wasServerSide(records, id, deployed) : onHead,
   ]);
   // Helm believes the payload, whatever someone has done to the label.
   const status = latest?.status ?? head.status;
@@ -47,13 +33,20 @@ async function readPast(
     .toSorted((a, b) => (String(a.revision) < String(b.revision) ? -1 : 1))
     .at(-1);
   const lastByName = last?.revision === head.revision ? status : last?.status;
-  return { status, lastByName, hasDeployed: Boolean(deployed), headServerSide, currentServerSide, current };
+  return {
+    status,
+    lastByName,
+    hasDeployed: Boolean(deployed),
+    headServerSide: latest?.applyMethod === 'ssa',
+    currentServerSide: current?.applyMethod === 'ssa',
+    current,
+  };
 }
 
 /** Asks the release's records and the Helm in use how the input would be applied. */
 export async function readPlan({ cluster, release, rendered }: Input): Promise<Planned> {
   const histories = headsOf(release.name, cluster);
-  const driver = process.env.HELM_DRIVER?.startsWith('configmap') ? 'configmaps' : 'secrets';
+  const driver = driverInUse() ?? 'secrets';
   const history = histories.find(({ id }) => id.driver === driver) ?? histories[0];
   const [past, upgradeFlags] = await Promise.all([
     history && readPast(cluster.records, history.id, history.head),

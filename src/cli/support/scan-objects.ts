@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { helmCommand, kubectlCommand } from '../../findings/commands.js';
 import { FLUX_LABEL, HOOK_ANNOTATION } from '../../helm/contents.js';
 import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
-import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
+import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, sameOwner, type Owner } from '../../helm/ownership.js';
 import type { ReleaseId } from '../../helm/record.js';
 import { ApiError, hasStatus } from '../../kube/client.js';
 import { resourceName, type Resource } from '../../kube/discovery.js';
@@ -59,7 +59,7 @@ async function claimsOf(claimants: Claimant[], { discovery }: CliContext): Promi
 }
 
 function manifestCommand(release: Owner, claimants: Claimant[]): string {
-  const id = claimants.find((claimant) => ownerKey(claimant.release) === ownerKey(release))?.id;
+  const id = claimants.find((claimant) => sameOwner(claimant.release, release))?.id;
   return helmCommand(id ?? { ...release, driver: 'secrets' }, 'get manifest');
 }
 
