@@ -380,7 +380,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-policy }
+      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-tenant-policy }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:

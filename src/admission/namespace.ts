@@ -8,11 +8,14 @@ import { annotate } from '../mutators/metadata-patch.js';
 import { adoptionSignature, SCOPE_ANNOTATION, type Policy } from '../policy/policy.js';
 import { namesKind } from '../policy/rules.js';
 import { judgePolicy } from '../validators/namespace-policy.js';
+import { failureOf, within } from './answer.js';
 import type { Context } from './context.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
 
 const PREVIEW_LINES = 20;
 const PREVIEW_TIME = 3000;
+/** The share of a review's time after which a tenant is refused. At its end the write would be allowed. */
+const SCOPE_SHARE = 0.9;
 
 function changesAdoption({ object, old }: Review): boolean {
   return adoptionSignature(object.metadata) !== adoptionSignature(old?.metadata ?? {});
@@ -84,4 +87,12 @@ export async function scopeNamespace(review: Review, context: Context): Promise<
     : 'all';
   const scope = kinds === 'all' ? undefined : kinds.map(resourceName).toSorted().join(',');
   return { ...CLEAN, patch: annotate(metadata, { [SCOPE_ANNOTATION]: scope }) };
+}
+
+/** The same for an author who may not patch everything. Without a scope, their policy would reach every kind. */
+export function scopeTenantNamespace(review: Review, context: Context): Promise<Outcome> {
+  const scoped = scopeNamespace(review, context);
+  return within(context.timeout * SCOPE_SHARE, 'the API server is too slow', scoped).catch(
+    (error: unknown): Outcome => ({ findings: [failureOf(error, true, context)], mode: 'enforce' }),
+  );
 }

@@ -5,7 +5,7 @@ import type { Reviewer } from './answer.js';
 import type { Context } from './context.js';
 import { reviewHandover } from './handover.js';
 import { listKeptInFailed } from './keep-rollback-working.js';
-import { reviewNamespace, scopeNamespace } from './namespace.js';
+import { reviewNamespace, scopeNamespace, scopeTenantNamespace } from './namespace.js';
 import { reviewObject } from './object.js';
 import { reviewRecord } from './record.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
@@ -32,4 +32,5 @@ export const REVIEWERS: Record<string, Reviewer> = {
   'mutate-handover': reviewHandover,
   'validate-policy': reviewNamespace,
   'mutate-policy': scopeNamespace,
+  'mutate-tenant-policy': scopeTenantNamespace,
 };

@@ -87,11 +87,11 @@ const WRITERS: Writers = {
     `See what is set now: ${command('kubectl', 'describe', `namespace/${namespace}`)}`,
   ],
   GuardUnavailable: ({ cause, refuse }) => [
-    `this write was ${refuse ? 'refused, as on-outage=deny asks' : 'not fully checked'}: ${cause}.`,
+    `this write was ${refuse ? 'refused, since it may not pass unchecked' : 'not fully checked'}: ${cause}.`,
     'Check the guard: helm-guard doctor',
   ],
   InternalError: ({ refuse }) => [
-    `this write was ${refuse ? 'refused, as on-outage=deny asks' : 'not fully checked'}: helm-guard met a fault in its own code.`,
+    `this write was ${refuse ? 'refused, since it may not pass unchecked' : 'not fully checked'}: helm-guard met a fault in its own code.`,
     "Please report it, with the stack trace from helm-guard's log.",
   ],
   OperationTakenOver: ({ release, blocker }, now) => [

@@ -7,6 +7,7 @@ import { secret } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { Relay } from '../harness/relay.js';
 import { Space } from '../harness/space.js';
+import { tenantOf } from '../harness/tenant.js';
 import { ownPlane } from './own-plane.js';
 import { eventually, refused, warned } from './shared.js';
 
@@ -98,3 +99,15 @@ it(
     await eventually(async () => expect((await readiness()).status).toBe(200));
   },
 );
+
+it("refuses a tenant's adoption policy whose scope it cannot work out, but not an administrator's", async () => {
+  const space = await Space.create(own.plane.client, 4);
+  const user = await tenantOf(space);
+  link.stall(true);
+  try {
+    expect(await space.setPolicy('unowned', [], { user })).toMatchObject(refused('GuardUnavailable'));
+    expect(await space.setPolicy('unowned', [])).toMatchObject(warned('GuardUnavailable'));
+  } finally {
+    link.reset();
+  }
+});

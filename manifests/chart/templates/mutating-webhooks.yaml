@@ -62,7 +62,7 @@ webhooks:
   that out, so an author who may not patch everything has to wait.
   */}}
   {{- range $name, $limited := dict "scope" false "scope-tenant" true }}
-  - {{ include "helm-guard.webhook" (list $ $name "mutate-policy" (ternary "Fail" "Ignore" $limited)) | indent 4 | trim }}
+  - {{ include "helm-guard.webhook" (list $ $name (ternary "mutate-tenant-policy" "mutate-policy" $limited) (ternary "Fail" "Ignore" $limited)) | indent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
