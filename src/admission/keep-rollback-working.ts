@@ -1,11 +1,15 @@
 import jsonPatch from 'fast-json-patch';
 import { findKeptObjects } from '../cluster/kept-objects.js';
+import type { Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import type { Finding } from '../findings/finding.js';
-import { ownerOf } from '../helm/ownership.js';
+import { ownerOf, type Owner } from '../helm/ownership.js';
 import { DRIVERS, readRecord, type ReleaseId } from '../helm/record.js';
+import { ignoring } from '../kube/client.js';
+import { runsToEnd } from '../liveness/evidence.js';
 import { callerOf } from '../lock/caller.js';
 import { holderOf, type Lock, type Run } from '../lock/state.js';
+import { adoptionPatch } from '../mutators/adopt.js';
 import { cascades } from '../validators/object-removal.js';
 import { failureOf } from './answer.js';
 import type { Context } from './context.js';
@@ -27,6 +31,12 @@ function endingRun({ object, user }: Review, lock: Lock): Run | undefined {
   return own && (status === 'failed' || (status === 'deployed' && run.refusedOnce)) ? run : undefined;
 }
 
+/** Plain Helm would have deleted these, so a later chart must be able to list them again. */
+async function adoptHooks(hooks: Live[], release: Owner, { objects }: Context): Promise<void> {
+  for (const live of hooks)
+    await objects.amend(live, (metadata) => adoptionPatch(metadata, release, false)).catch(ignoring(403));
+}
+
 /** Comments kept objects out of the earlier revisions. A deployed record is never changed: controllers compare it. */
 export async function commentOutKept(
   review: Review,
@@ -39,9 +49,14 @@ export async function commentOutKept(
   if (!run || review.dryRun || !policies.settings.recovery) return [];
   try {
     const { contents } = await records.decode(id, review.object);
-    const { moved, own } = await findKeptObjects(id, run, contents, context);
-    const objects = review.object.metadata.labels?.status === 'deployed' ? [...moved, ...own] : moved;
-    const revisions = await records.changeManifests(id, objects, { action: 'comment-out', note: NOTE });
+    const { moved, own, hooks } = await findKeptObjects(id, run, contents, context);
+    const deployed = review.object.metadata.labels?.status === 'deployed';
+    const objects = deployed ? [...moved, ...own] : moved;
+    // Helm would wait for a Job or Pod that is a hook, which it does not for one in a manifest.
+    const rollbackHooks = deployed ? own.filter((ref) => !cascades(ref) && !runsToEnd(ref)) : [];
+    const change = { action: 'comment-out', note: NOTE, rollbackHooks } as const;
+    const revisions = await records.changeManifests(id, objects, change);
+    if (deployed && contents) await adoptHooks(hooks, { namespace: contents.target, name: id.name }, context);
     return revisions.length ? [{ code: 'ObjectsCommentedOut', release: id, objects, revisions }] : [];
   } catch (error) {
     return [failureOf(error, false, context)];

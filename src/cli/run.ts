@@ -38,8 +38,8 @@ async function passesCheck(
   const release = { namespace: cluster.namespace, name };
   try {
     const [known] = await Promise.all([flagsOf('template'), loadRecords(cluster, release.namespace, name)]);
-    const objects = readManifest(await render(release, chart, flags, known, cluster), `the chart ${chart}`);
-    const input = { cluster, release, objects, source };
+    const manifest = readManifest(await render(release, chart, flags, known, cluster), `the chart ${chart}`);
+    const input = { cluster, release, ...manifest, source };
     const takes = isSet(flags, '--take-ownership');
     // Whether the webhook lets a takeover through depends on the mode, so that is left to it.
     const blocked = (await checkObjects(input)).filter(

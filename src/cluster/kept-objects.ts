@@ -9,7 +9,7 @@ import { cascades } from '../validators/object-removal.js';
 import { accessOf } from './access.js';
 import { validOwnerOf } from './affected-releases.js';
 import type { Cluster } from './cluster.js';
-import { isLive } from './objects.js';
+import { isLive, type Live } from './objects.js';
 import { Owners } from './owners.js';
 
 /** Objects that an operation has dropped, that still exist, and that would stop a rollback. */
@@ -18,6 +18,8 @@ export interface KeptObjects {
   moved: ObjectRef[];
   /** They are the release's own, and helm-guard refused their delete. Only Helm 3 stops at these. */
   own: ObjectRef[];
+  /** The release's own that were kept because they are hooks now, with any Helm. */
+  hooks: Live[];
 }
 
 export async function findKeptObjects(
@@ -26,7 +28,7 @@ export async function findKeptObjects(
   contents: Contents | undefined,
   cluster: Cluster,
 ): Promise<KeptObjects> {
-  const kept: KeptObjects = { moved: [], own: [] };
+  const kept: KeptObjects = { moved: [], own: [], hooks: [] };
   const base = contents && !contents.incomplete ? await cluster.records.contents(id, run.base) : undefined;
   if (!contents || !base || !run.caller) return kept;
   const release = { namespace: contents.target, name: id.name };
@@ -36,14 +38,18 @@ export async function findKeptObjects(
     (cascades(ref) || !!findHook(contents, ref)) &&
     timesRefused(run, keyOfRequest({ verb: 'delete', ref, metadata })) > 0;
   const dropped = await cluster.objects.lookup(prunedBy(base, contents), base.target);
-  for (const { ref, resource, object } of dropped.filter(isLive)) {
+  const staying = dropped.filter(isLive).filter(({ object }) => !object.metadata.deletionTimestamp);
+  for (const { ref, resource, object } of staying) {
     const { metadata } = object;
     const owner = ownerOf(metadata);
-    if (metadata.deletionTimestamp) continue;
     if (owner && !sameOwner(owner, release)) {
       if ((await validOwnerOf(metadata, owners)) && (await access('get', resource, ref)))
         kept.moved.push(ref);
-    } else if (!contents.applyMethod && wasRefused(ref, metadata)) kept.own.push(ref);
+    } else if (wasRefused(ref, metadata)) {
+      if (!contents.applyMethod) kept.own.push(ref);
+      if (!cascades(ref) && (await access('patch', resource, ref)))
+        kept.hooks.push({ ref, resource, object });
+    }
   }
   return kept;
 }

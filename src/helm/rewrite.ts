@@ -1,8 +1,9 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import { lists, toListed } from './contents.js';
 import { append, commentOut, restore } from './manifest-changes.js';
-import type { ManifestObject } from './manifest.js';
-import type { KubeObject, ObjectRef } from './object.js';
+import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
+import { FIELD_MANAGER, type KubeObject, type ObjectRef } from './object.js';
+import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, type Owner } from './ownership.js';
 import { deflate, encodedIn, inflate, parsePayload, textOf } from './payload.js';
 import { UNLOCK_ANNOTATION, type Driver } from './record.js';
 
@@ -30,28 +31,56 @@ export function withStatus(
 }
 
 export type ManifestChange =
-  { action: 'comment-out' | 'restore'; note: string } | { action: 'append'; from: KubeObject };
+  /** `rollbackHooks` are among the objects, and a rollback to the revision must still give them its content. */
+  | { action: 'comment-out'; note: string; rollbackHooks?: ObjectRef[] }
+  | { action: 'restore'; note: string }
+  | { action: 'append'; from: KubeObject };
 
-/** The record with these objects changed in its manifest, and nothing else. Nothing if the manifest stays. */
+/** A hook that replaces the object before a rollback. Helm adds no ownership metadata to a hook, so this does. */
+function rollbackHookOf(object: ManifestObject, release: Owner): object {
+  const { labels, annotations } = object.metadata;
+  const metadata = {
+    ...object.metadata,
+    labels: { ...labels, [MANAGED_BY]: 'Helm' },
+    annotations: { ...annotations, [RELEASE_NAME]: release.name, [RELEASE_NAMESPACE]: release.namespace },
+  };
+  return {
+    name: metadata.name,
+    kind: object.kind,
+    path: FIELD_MANAGER,
+    manifest: JSON.stringify({ ...object, metadata }),
+    events: ['pre-rollback'],
+    delete_policies: ['before-hook-creation'],
+  };
+}
+
+/** The record with these objects changed in its manifest. Nothing if the manifest stays. */
 export function withManifestChange(
   driver: Driver,
   record: KubeObject,
   refs: ObjectRef[],
   change: ManifestChange,
 ): KubeObject | undefined {
-  const json = inflate(encodedIn(driver, record));
+  let json = inflate(encodedIn(driver, record));
   const payload = parsePayload(json);
   const target = textOf(payload.namespace) || (record.metadata.namespace ?? '');
-  const chosen = (object: ManifestObject): boolean => {
-    const listing = { objects: [toListed(object)], target };
-    return refs.some((ref) => ref.name === object.metadata.name && lists(listing, ref));
-  };
+  const among =
+    (wanted: ObjectRef[]) =>
+    (object: ManifestObject): boolean => {
+      const listing = { objects: [toListed(object)], target };
+      return wanted.some((ref) => ref.name === object.metadata.name && lists(listing, ref));
+    };
   const text = textOf(payload.manifest);
   const manifest =
     change.action === 'append'
-      ? append(text, chosen, textOf(parsePayload(inflate(encodedIn(driver, change.from))).manifest))
-      : (change.action === 'restore' ? restore : commentOut)(text, chosen, change.note);
+      ? append(text, among(refs), textOf(parsePayload(inflate(encodedIn(driver, change.from))).manifest))
+      : (change.action === 'restore' ? restore : commentOut)(text, among(refs), change.note);
   if (manifest === text) return undefined;
-  const release = deflate(driver, applyEdits(json, modify(json, ['manifest'], manifest, {})));
-  return { ...record, data: { ...record.data, release } };
+  json = applyEdits(json, modify(json, ['manifest'], manifest, {}));
+  if (change.action === 'comment-out' && change.rollbackHooks?.length) {
+    const release = { namespace: target, name: record.metadata.labels?.name ?? '' };
+    for (const object of parseAcceptedManifest(text).objects.filter(among(change.rollbackHooks)))
+      json = applyEdits(json, modify(json, ['hooks', -1], rollbackHookOf(object, release), {}));
+  }
+  return { ...record, data: { ...record.data, release: deflate(driver, json) } };
 }

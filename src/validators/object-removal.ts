@@ -1,6 +1,7 @@
-import { findHook, hookRunsIn, lists } from '../helm/contents.js';
+import { findHook, hookRunsIn, lists, type Hook } from '../helm/contents.js';
 import { groupKind, type ObjectRef } from '../helm/object.js';
 import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
+import type { Operation } from '../helm/record.js';
 import { hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { isHolder } from '../lock/state.js';
 
@@ -33,12 +34,18 @@ export function cascades(ref: ObjectRef): boolean {
   return groupKind(ref) === 'Namespace' || groupKind(ref) === 'CustomResourceDefinition.apiextensions.k8s.io';
 }
 
+/** Whether a hook is made before the pruning and is meant to stay. Helm deletes others on purpose, or makes them again. */
+export function outlivesPruning(
+  { events, deletedAfterRun }: Pick<Hook, 'events' | 'deletedAfterRun'>,
+  operation: Operation,
+): boolean {
+  return events.includes(`pre-${operation}`) && !deletedAfterRun && !events.includes(`post-${operation}`);
+}
+
 /** When a chart turns an object into a hook, Helm creates the hook and then prunes it, as the earlier manifest lists it. */
 function prunesOwnHook({ ref, metadata, failed }: ObjectRequest, { run, own, base }: Sender): boolean {
   const hook = hookEventsOf(metadata) && lists(base, ref) ? findHook(own, ref) : undefined;
-  if (!hook?.started || failed || !hook.events.includes(`pre-${run.operation}`)) return false;
-  // Helm deletes such a hook on purpose, or makes it again after the pruning.
-  return !hook.deletedAfterRun && !hook.events.includes(`post-${run.operation}`);
+  return !!hook?.started && !failed && outlivesPruning(hook, run.operation);
 }
 
 /** An object that the release found in place and never deployed with. Its own hook may replace it all the same. */

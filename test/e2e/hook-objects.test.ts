@@ -3,7 +3,7 @@ import { heldAt } from '../harness/held.js';
 import { asHook, configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { MAJORS } from '../harness/tools.js';
-import { eventually, newSpace, QUIET, warned } from './shared.js';
+import { chartOf, eventually, newSpace, QUIET, warned } from './shared.js';
 
 const version = (value: string) => configMap('settings', { value });
 
@@ -18,6 +18,33 @@ describe.concurrent.each(MAJORS)('an object that becomes a hook, on Helm %i', (m
     expect((await space.get(version('')))?.data).toEqual({ value: 'newer' });
     await ok(space.helm(['rollback', 'web', '1', ...(major === 4 ? ['--force-conflicts'] : [])]));
     expect([await space.marker('web'), await space.get(version(''))]).toEqual(['first', expect.anything()]);
+  });
+
+  it('gets its old content back from a later rollback, and the old chart works again', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { objects: [version('old')] }));
+    await ok(space.upgrade('web', { objects: [asHook(version('new'), 'pre-upgrade')] }));
+    await ok(space.helm(['rollback', 'web', '1']));
+    expect((await space.get(version('')))?.data).toEqual({ value: 'old' });
+    await ok(space.upgrade('web', { objects: [version('next')] }));
+    expect((await space.get(version('')))?.data).toEqual({ value: 'next' });
+    await ok(space.helm(['uninstall', 'web']));
+    expect(await space.get(version(''))).toBeUndefined();
+  });
+
+  it('may be listed again by the next chart', async () => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { objects: [version('old')] }));
+    await ok(space.upgrade('web', { objects: [asHook(version('new'), 'pre-upgrade')] }));
+    await ok(space.upgrade('web', { objects: [version('next')] }));
+    expect((await space.get(version('')))?.data).toEqual({ value: 'next' });
+  });
+
+  it('is shown as kept by check', async () => {
+    const space = await newSpace(major);
+    await ok(space.helm(['install', 'web', chartOf([version('old')])]));
+    const { stdout } = await space.cli(['check', 'web', chartOf([asHook(version('new'), 'pre-upgrade')])]);
+    expect(stdout).toMatch(/settings +kept .*hook/);
   });
 
   it('outlives a rollback to the revision that has the hook', async () => {

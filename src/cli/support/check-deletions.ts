@@ -1,4 +1,4 @@
-import { lists, toListed, type Contents, type Listed } from '../../helm/contents.js';
+import { findListed, lists, toListed, type Contents, type Listed } from '../../helm/contents.js';
 import type { ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
 import { findAffectedReleases } from '../../cluster/affected-releases.js';
@@ -6,7 +6,10 @@ import { findChartReplaced } from '../../cluster/chart-change.js';
 import type { Lookup } from '../../cluster/objects.js';
 import type { Owners } from '../../cluster/owners.js';
 import { prunedBy, REPLACE_WITH, type ChartReplaced } from '../../validators/chart-replaced.js';
+import { hookEventsOf } from '../../lock/object-requests.js';
+import { outlivesPruning } from '../../validators/object-removal.js';
 import { loadRecords, visibleOwners } from './context.js';
+import { isSet } from './helm-args.js';
 import type { Input } from './manifest-input.js';
 import { labelOf } from './plan.js';
 import type { Planned } from './read-plan.js';
@@ -23,18 +26,30 @@ function manifestOf({ release, objects }: Input, chart = ''): Pick<Contents, 'ch
   return { chart, target: release.namespace, objects: objects.map(toListed) };
 }
 
+/** Whether the upgrade makes the object anew as a hook that is meant to stay. */
+function becomesHook(ref: ObjectRef, { hooks, release, rendered }: Input): boolean {
+  const entries = hooks.map((hook) => ({ ...toListed(hook), metadata: hook.metadata }));
+  const metadata = findListed(entries, release.namespace, ref)?.metadata;
+  if (!metadata || isSet(rendered?.flags ?? [], '--no-hooks')) return false;
+  const deletedAfterRun = /hook-succeeded/i.test(metadata.annotations?.['helm.sh/hook-delete-policy'] ?? '');
+  return outlivesPruning({ events: hookEventsOf(metadata) ?? [], deletedAfterRun }, 'upgrade');
+}
+
 async function fateOf(
   { ref, entry, object }: Lookup<Listed>,
-  { cluster, release }: Input,
+  input: Input,
   owners: Owners,
   wasDeployed: boolean,
   enforcing: () => Promise<boolean>,
 ): Promise<Dropped> {
+  const { cluster, release } = input;
   const owner = ownerOf(object?.metadata);
   const kept = (note: string): Dropped => ({ ref, status: 'kept', owner, note });
   if (!object) return { ref, status: 'deleted', note: 'not in the chart any more; it could not be read' };
   if (toListed({ ...object, apiVersion: entry.apiVersion, kind: entry.kind }).kept)
     return kept('not in the chart any more, but its resource policy keeps it');
+  if (becomesHook(ref, input) && (await enforcing()))
+    return kept('it is a hook now, so Helm replaces it and helm-guard keeps the new one');
   if (ref.kind === 'Namespace') await loadRecords(cluster, ref.name);
   const affected = await findAffectedReleases(ref, object.metadata, [release], cluster, owners);
   const others = [affected.owner ?? [], affected.dependents].flat().map(ownerKey).join(', ');

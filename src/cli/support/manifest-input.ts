@@ -20,6 +20,7 @@ export interface Input {
   cluster: CliContext;
   release: Owner;
   objects: ManifestObject[];
+  hooks: ManifestObject[];
   /** The arguments that name this input again, for a suggested command. */
   source: string[];
   /** The manifest as it was read. */
@@ -46,17 +47,20 @@ function withoutChatter(text: string): string {
   return lines.join('\n');
 }
 
-export function readManifest(text: string, origin: string): ManifestObject[] {
+export function readManifest(text: string, origin: string): Pick<Input, 'objects' | 'hooks'> {
   try {
     const objects = parseManifest(withoutChatter(text));
     if (!objects.length) throw new Error(`${origin} holds no objects; did the command that made it fail?`);
-    return objects.filter(({ metadata }) => metadata.name && !metadata.annotations?.[HOOK_ANNOTATION]);
+    const named = objects.filter(({ metadata }) => metadata.name);
+    const isHook = ({ metadata }: ManifestObject): boolean =>
+      Boolean(metadata.annotations?.[HOOK_ANNOTATION]);
+    return { objects: named.filter((object) => !isHook(object)), hooks: named.filter(isHook) };
   } catch (error) {
     throw error instanceof ManifestError ? new Error(`${origin}: ${error.message}`) : error;
   }
 }
 
-async function readFile(file: string): Promise<{ text: string; objects: ManifestObject[] }> {
+async function readFile(file: string): Promise<Pick<Input, 'objects' | 'hooks'> & { text: string }> {
   const origin = file === '-' ? 'standard input' : file;
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -69,7 +73,7 @@ async function readFile(file: string): Promise<{ text: string; objects: Manifest
       chunks.push(chunk);
     }
     const text = legacyHookDecode(Buffer.concat(chunks));
-    return { text, objects: readManifest(text, origin) };
+    return { text, ...readManifest(text, origin) };
   } catch (error) {
     if (messageOf(error).startsWith(origin)) throw error;
     throw new Error(`cannot read ${origin}: ${messageOf(error)}`, { cause: error });
@@ -111,6 +115,7 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
     return {
       ...(await open(name, options)),
       objects: files.flatMap(({ objects }) => objects),
+      hooks: files.flatMap(({ hooks }) => hooks),
       text: files.map(({ text }) => text).join('\n'),
       source: filename.flatMap((file) => ['-f', file]),
     };
@@ -128,7 +133,7 @@ export async function readInput(name: string, chartArgs: string[], options: Inpu
   return {
     cluster,
     release,
-    objects: readManifest(text, `the chart ${chart}`),
+    ...readManifest(text, `the chart ${chart}`),
     text,
     rendered: { chart, flags: all },
     source: chartSource(chart, flags),
