@@ -5,12 +5,14 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
+COPY scripts scripts
 COPY src src
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+RUN npm run build
 
 FROM ${BASE_IMAGE}
 WORKDIR /app
-COPY --from=build /app/node_modules node_modules
+# Every other library is bundled into dist.
+COPY --from=build /app/node_modules/piscina node_modules/piscina
 COPY --from=build /app/dist dist
 COPY package.json LICENSE ./
 # Numeric, so that Kubernetes can verify runAsNonRoot.

@@ -19,7 +19,7 @@ test-packaging: build
 lint: node_modules
 	npx oxlint --type-aware --deny-warnings
 	npx prettier --check .
-	npx tsc --noEmit
+	npx tsc
 
 demo storm compare: build
 	@$(TSX) test/$@/main.ts $(ARGS)
