@@ -14,6 +14,8 @@ export interface Chart {
   title: string;
   path: string;
   rounds: number;
+  /** Given to each upgrade. */
+  flags?: string[];
 }
 
 function argsOf(verb: Verb, chart: string, version: number): string[] {
@@ -30,7 +32,8 @@ async function compare(spaces: Space[], chart: Chart, major: Major): Promise<voi
     ).entries()) {
       for (const side of inTurn([0, 1], round)) {
         const space = new Space(spaces[side]!.client, major, spaces[side]!.name);
-        const command = () => ok(space.helm(argsOf(verb, chart.path, step)));
+        const command = () =>
+          ok(space.helm(argsOf(verb, chart.path, step), { flags: verb === 'upgrade' ? chart.flags : [] }));
         const time = await timed(command);
         if (round) times[side]!.get(verb)!.push(time);
       }
@@ -57,6 +60,12 @@ export async function benchHelm({ client }: Guard, given: Chart[]): Promise<void
   const spaces = [await Space.create(plain.client, 3), await Space.create(client, 3)];
   const generated = () => [
     { title: '10 objects', path: writeChart(plain.dir, 10), rounds: 20 },
+    {
+      title: '10 objects, --history-max 2',
+      path: writeChart(plain.dir, 10),
+      rounds: 20,
+      flags: ['--history-max=2'],
+    },
     { title: '50 objects', path: writeChart(plain.dir, 50), rounds: 10 },
     { title: '500 objects', path: writeChart(plain.dir, 500), rounds: 2 },
     { title: '600 kB record', path: writeChart(plain.dir, 20, 400_000), rounds: 10 },

@@ -6,7 +6,7 @@ import type { Guard } from '../test/harness/guard.js';
 import { configMap } from '../test/harness/objects.js';
 import { daemon, freePort, ok, stop, until } from '../test/harness/processes.js';
 import { revised, store, toRecord } from '../test/harness/records.js';
-import { authorityOf, poster, reviewOf, type Post } from '../test/harness/reviews.js';
+import { authorityOf, pathOfWebhook, poster, reviewOf, type Post } from '../test/harness/reviews.js';
 import { Space, type Ref } from '../test/harness/space.js';
 import { ROOT, tool } from '../test/harness/tools.js';
 import { deployment, manifestOf, noise, objectsOf, releaseWith, schemaOf } from './inputs.js';
@@ -140,7 +140,7 @@ async function flood(space: Space, { post, pid }: Side): Promise<void> {
 export async function benchReviews(guard: Guard): Promise<void> {
   const space = await Space.create(guard.client, 4);
   const ours = {
-    post: poster(guard.port, await authorityOf(guard.client)),
+    post: poster(guard.port, await authorityOf(guard.client), await pathOfWebhook(guard.client)),
     pid: guard.replicas[0]!.child.pid,
   };
   const opa = await startOpa(guard);

@@ -43,10 +43,49 @@ metadata:
 data:
   settings.json: |
     {
+      "adoptable": {
+        "": [
+          "configmaps",
+          "limitranges",
+          "persistentvolumeclaims",
+          "resourcequotas",
+          "secrets",
+          "serviceaccounts",
+          "services"
+        ],
+        "apps": [
+          "daemonsets",
+          "deployments",
+          "statefulsets"
+        ],
+        "autoscaling": [
+          "horizontalpodautoscalers"
+        ],
+        "batch": [
+          "cronjobs",
+          "jobs"
+        ],
+        "networking.k8s.io": [
+          "ingresses",
+          "networkpolicies"
+        ],
+        "policy": [
+          "poddisruptionbudgets"
+        ],
+        "rbac.authorization.k8s.io": [
+          "rolebindings",
+          "roles"
+        ]
+      },
       "adoption": true,
       "certificates": {
         "secretName": "helm-guard-tls",
         "source": "self"
+      },
+      "clientCertificates": {
+        "ca": "",
+        "names": [],
+        "required": false
       },
       "clusterRules": [],
       "defaults": {
@@ -57,10 +96,7 @@ data:
         "stale-after": "30m"
       },
       "recovery": true,
-      "shutdownDelaySeconds": 5,
-      "trustedNamespaces": [
-        "kube-system"
-      ]
+      "shutdownDelaySeconds": 5
     }
 ---
 # Source: helm-guard/templates/rbac.yaml
@@ -84,10 +120,19 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [helm-guard]
     verbs: [get, watch, patch]
+  # Which API groups the webhooks' rules must name.
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [watch] }
   - { apiGroups: [""], resources: [secrets, configmaps], verbs: [update] }
-  - { apiGroups: ["*"], resources: ["*"], verbs: [patch] }
-  # Kubernetes asks for these even to annotate a role or a binding.
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [escalate, bind] }
+  - { apiGroups: [""], resources: ["configmaps","limitranges","persistentvolumeclaims","resourcequotas","secrets","serviceaccounts","services"], verbs: [patch] }
+  - { apiGroups: ["apps"], resources: ["daemonsets","deployments","statefulsets"], verbs: [patch] }
+  - { apiGroups: ["autoscaling"], resources: ["horizontalpodautoscalers"], verbs: [patch] }
+  - { apiGroups: ["batch"], resources: ["cronjobs","jobs"], verbs: [patch] }
+  - { apiGroups: ["networking.k8s.io"], resources: ["ingresses","networkpolicies"], verbs: [patch] }
+  - { apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [patch] }
+  - { apiGroups: ["rbac.authorization.k8s.io"], resources: ["rolebindings","roles"], verbs: [patch] }
+  # Kubernetes asks for these even to annotate a role or a binding. The confinement policy allows nothing more.
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [escalate] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [bind] }
 ---
 # Source: helm-guard/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -160,7 +205,9 @@ spec:
       app.kubernetes.io/name: helm-guard
   strategy:
     # On the host's network, a surge could find no node with free ports.
-    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
   template:
     metadata:
       labels:
@@ -222,6 +269,28 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
 ---
+# Source: helm-guard/templates/flow-control.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: helm-guard
+  labels:
+    app.kubernetes.io/name: helm-guard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: { name: helm-guard }
+  # Ahead of Kubernetes' own schemas for service accounts, which start at 900.
+  matchingPrecedence: 850
+  distinguisherMethod: { type: ByNamespace }
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: { name: helm-guard, namespace: "helm-guard" }
+      resourceRules:
+        - { apiGroups: ["*"], resources: ["*"], verbs: ["*"], clusterScope: true, namespaces: ["*"] }
+      nonResourceRules:
+        - { nonResourceURLs: ["*"], verbs: ["*"] }
+---
 # Source: helm-guard/templates/mutating-webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -239,11 +308,17 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
-    timeoutSeconds: 10
+    timeoutSeconds: 3
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: [""], apiVersions: ["*"], resources: ["configmaps","limitranges","persistentvolumeclaims","resourcequotas","secrets","serviceaccounts","services"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["apps"], apiVersions: ["*"], resources: ["daemonsets","deployments","statefulsets"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["autoscaling"], apiVersions: ["*"], resources: ["horizontalpodautoscalers"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["batch"], apiVersions: ["*"], resources: ["cronjobs","jobs"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["networking.k8s.io"], apiVersions: ["*"], resources: ["ingresses","networkpolicies"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["policy"], apiVersions: ["*"], resources: ["poddisruptionbudgets"], operations: [CREATE, UPDATE], scope: Namespaced }
+      - { apiGroups: ["rbac.authorization.k8s.io"], apiVersions: ["*"], resources: ["rolebindings","roles"], operations: [CREATE, UPDATE], scope: Namespaced }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -251,6 +326,8 @@ webhooks:
         - { key: helm-guard.io/adopt, operator: In, values: ["unowned","orphaned"] }
     objectSelector:
       matchExpressions:
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
         - { key: owner, operator: NotIn, values: [helm] }
     matchConditions:
       - name: not-kubernetes-itself
@@ -270,27 +347,24 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: not-bookkeeping
-        expression: >-
-          (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-          && has((object != null ? object : oldObject).metadata.ownerReferences))
       - name: has-no-controller
         expression: >-
           has(object.metadata) && (!has(object.metadata.ownerReferences)
           || !object.metadata.ownerReferences.exists(r, has(r.controller) && r.controller))
+      - name: not-a-write-of-helm
+        expression: >-
+          !(has(object.metadata.annotations) && 'meta.helm.sh/release-name' in object.metadata.annotations)
+          || (request.operation == 'CREATE' ? !has(request.options.fieldManager) || request.options.fieldManager != 'helm'
+          : has(request.options.fieldManager) && request.options.fieldManager.startsWith('kubectl'))
+
   # Lists kept objects in a revision that fails, so that Helm 3 can roll them back.
   - name: failed-records.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
-    timeoutSeconds: 10
+    timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-failed-record }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE], scope: Namespaced }
     namespaceSelector:
@@ -317,22 +391,24 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-  # Lets a rollback pass over an object that has moved, and gives an adopted one to the manager that applies it.
+
+  # Updates of objects that change hands. The server writes its rules.
   - name: handover.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
-    timeoutSeconds: 10
+    timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-handover }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE] }
+      service: { name: helm-guard, namespace: "helm-guard" }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
         - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
     objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
+      matchExpressions:
+        - { key: app.kubernetes.io/managed-by, operator: In, values: [Helm] }
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
     matchConditions:
       - name: not-kubernetes-itself
         expression: >-
@@ -353,24 +429,27 @@ webhooks:
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
       - name: is-adopted-or-changes-owner
         expression: >-
-          has(oldObject.metadata.annotations) && has(object.metadata.annotations)
-          && ('helm-guard.io/adopted-by' in oldObject.metadata.annotations
-          || ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'].exists(k, k in oldObject.metadata.annotations
-          && k in object.metadata.annotations && object.metadata.annotations[k] != oldObject.metadata.annotations[k]))
+          has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && has(object.metadata.annotations)
+          && ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'].exists(k, k in oldObject.metadata.annotations
+          && k in object.metadata.annotations && object.metadata.annotations[k] != oldObject.metadata.annotations[k])
+
+  # Adoption reaches only the kinds that the policy's author may patch. During an outage nobody could work
+  # that out, so an author who may not patch everything has to wait.
   - name: scope.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-policy }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
       - name: changes-adoption
         expression: >-
           [object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
-          && a.metadata[f].exists(k, k.matches('^helm-guard[.]io/adopt') && [object, oldObject].exists(b,
+          && a.metadata[f].exists(k, k.startsWith('helm-guard.io/adopt') && [object, oldObject].exists(b,
           b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))
           && authorizer.group('*').resource('*').namespace(has(object.metadata.name) ? object.metadata.name : '')
           .check('patch').allowed() == true
@@ -380,19 +459,39 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /mutate-tenant-policy }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
       - name: changes-adoption
         expression: >-
           [object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
-          && a.metadata[f].exists(k, k.matches('^helm-guard[.]io/adopt') && [object, oldObject].exists(b,
+          && a.metadata[f].exists(k, k.startsWith('helm-guard.io/adopt') && [object, oldObject].exists(b,
           b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))
           && authorizer.group('*').resource('*').namespace(has(object.metadata.name) ? object.metadata.name : '')
           .check('patch').allowed() == false
 ---
+# Source: helm-guard/templates/flow-control.yaml
+# Requests that wait for a review hold their priority level's seats. If the server's own reads queued at the
+# same level, the reviews would time out.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: helm-guard
+  labels:
+    app.kubernetes.io/name: helm-guard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 10
+    lendablePercent: 0
+    limitResponse:
+      type: Queue
+      queuing: { queues: 8, handSize: 4, queueLengthLimit: 200 }
+---
 # Source: helm-guard/templates/confinement.yaml
+# What the service account may change in objects.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -403,11 +502,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # No wider than RBAC, since the API server spends time on every request that a rule matches.
     resourceRules:
-      # No wider than RBAC, since the API server spends time on every request that a rule matches.
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*/*"], operations: [UPDATE, CONNECT] }
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE] }
-      - { apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE] }
+      - { apiGroups: [""], apiVersions: ["*"], resources: ["configmaps","limitranges","persistentvolumeclaims","resourcequotas","secrets","serviceaccounts","services"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["apps"], apiVersions: ["*"], resources: ["daemonsets","deployments","statefulsets"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["autoscaling"], apiVersions: ["*"], resources: ["horizontalpodautoscalers"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["batch"], apiVersions: ["*"], resources: ["cronjobs","jobs"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["networking.k8s.io"], apiVersions: ["*"], resources: ["ingresses","networkpolicies"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["policy"], apiVersions: ["*"], resources: ["poddisruptionbudgets"], operations: [UPDATE, CONNECT] }
+      - { apiGroups: ["rbac.authorization.k8s.io"], apiVersions: ["*"], resources: ["rolebindings","roles"], operations: [UPDATE, CONNECT] }
   matchConditions:
     - name: is-helm-guard
       expression: request.userInfo.username == 'system:serviceaccount:helm-guard:helm-guard'
@@ -420,37 +524,74 @@ spec:
       expression: "has(object.metadata.annotations) ? object.metadata.annotations : {}"
     - name: oldannotations
       expression: "has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}"
-    - name: resource
-      expression: request.resource.group + '/' + request.resource.resource
-    - name: ours
-      expression: >-
-        has(request.namespace) && request.namespace == 'helm-guard'
-        && (variables.resource == 'coordination.k8s.io/leases' && 'helm-guard.io/lock' in variables.oldlabels
-        || variables.resource == '/secrets' && request.name == 'helm-guard-ca' && object.type == 'kubernetes.io/tls')
-    - name: record
-      expression: >-
-        variables.resource in ['/secrets', '/configmaps'] && request.name.startsWith('sh.helm.release.v1.')
-        && 'owner' in variables.oldlabels && variables.oldlabels.owner == 'helm'
-        && (variables.labels.status in ['failed', 'superseded'] || variables.labels.status == variables.oldlabels.status)
-    - name: bundles
-      expression: >-
-        request.resource.group == 'admissionregistration.k8s.io' && request.name == 'helm-guard'
-        && size(object.webhooks) == size(oldObject.webhooks)
-        && object.webhooks.all(w, oldObject.webhooks.exists(o, o.name == w.name
-        && w.all(k, k in ["clientConfig"] || k in o && w[k] == o[k]) && o.all(k, k in ["clientConfig"] || k in w)
-        && w.clientConfig.all(k, k in ["caBundle"] || k in o.clientConfig && w.clientConfig[k] == o.clientConfig[k]) && o.clientConfig.all(k, k in ["caBundle"] || k in w.clientConfig)))
-    - name: ownership
-      expression: >-
-        object.all(k, k in ["metadata"] || k in oldObject && object[k] == oldObject[k]) && oldObject.all(k, k in ["metadata"] || k in object)
-        && object.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in oldObject.metadata && object.metadata[k] == oldObject.metadata[k]) && oldObject.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in object.metadata)
-        && variables.labels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.oldlabels && variables.labels[k] == variables.oldlabels[k]) && variables.oldlabels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.labels)
-        && variables.annotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.oldannotations && variables.annotations[k] == variables.oldannotations[k]) && variables.oldannotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.annotations)
   validations:
     - expression: >-
-        request.operation != 'CONNECT' && (!has(request.subResource) || request.subResource == '')
-        && (variables.ours || request.operation == 'UPDATE' && (variables.record || variables.bundles || variables.ownership))
+        request.operation == 'UPDATE' && (!has(request.subResource) || request.subResource == '')
+        && (request.resource.resource == 'secrets' && request.namespace == 'helm-guard' && request.name == 'helm-guard-ca'
+        || object.all(k, k in ["metadata"] || k in oldObject && object[k] == oldObject[k]) && oldObject.all(k, k in ["metadata"] || k in object)
+        && object.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in oldObject.metadata && object.metadata[k] == oldObject.metadata[k]) && oldObject.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in object.metadata)
+        && variables.labels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.oldlabels && variables.labels[k] == variables.oldlabels[k]) && variables.oldlabels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.labels)
+        && variables.annotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.oldannotations && variables.annotations[k] == variables.oldannotations[k]) && variables.oldannotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.annotations))
       message: helm-guard may change only Helm's records and ownership metadata
       reason: Forbidden
+---
+# Source: helm-guard/templates/confinement.yaml
+# What the service account may change in its own installation.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: helm-guard-installation
+  labels:
+    app.kubernetes.io/name: helm-guard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE] }
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+        resourceNames: [helm-guard]
+        operations: [UPDATE]
+  matchConditions:
+    - name: is-helm-guard
+      expression: request.userInfo.username == 'system:serviceaccount:helm-guard:helm-guard'
+  variables:
+    - name: isConfiguration
+      expression: request.resource.group == 'admissionregistration.k8s.io'
+    - name: webhooks
+      expression: "variables.isConfiguration ? dyn(object).webhooks : []"
+    - name: before
+      expression: "variables.isConfiguration ? dyn(oldObject).webhooks : []"
+  validations:
+    - message: helm-guard may write only its CA Secret in its own namespace
+      reason: Forbidden
+      expression: >-
+        variables.isConfiguration
+        || request.resource.resource == 'secrets' && request.name == 'helm-guard-ca' && dyn(object).type == 'kubernetes.io/tls'
+    - message: helm-guard may not add, remove or redefine a webhook
+      reason: Forbidden
+      expression: >-
+        !variables.isConfiguration || size(variables.webhooks) == size(variables.before)
+        && dyn(object.metadata).all(k, k in ["managedFields","generation","resourceVersion"] || k in dyn(oldObject.metadata) && dyn(object.metadata)[k] == dyn(oldObject.metadata)[k]) && dyn(oldObject.metadata).all(k, k in ["managedFields","generation","resourceVersion"] || k in dyn(object.metadata))
+        && variables.webhooks.all(w, variables.before.exists(o, o.name == w.name
+        && w.all(k, k in ["clientConfig","rules","matchConditions"] || k in o && w[k] == o[k]) && o.all(k, k in ["clientConfig","rules","matchConditions"] || k in w)
+        && w.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')
+        == o.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')))
+    - message: helm-guard may not send reviews to another server
+      reason: Forbidden
+      expression: >-
+        variables.webhooks.all(w, has(w.clientConfig.service) && variables.before.exists(o, o.name == w.name
+        && w.clientConfig.service.all(k, k in ["path"] || k in o.clientConfig.service && w.clientConfig.service[k] == o.clientConfig.service[k]) && o.clientConfig.service.all(k, k in ["path"] || k in w.clientConfig.service)))
+    - message: helm-guard may write only the rules that the chart leaves to it, for named groups and no subresource
+      reason: Forbidden
+      expression: >-
+        variables.webhooks.all(w, !has(w.rules) || variables.before.exists(o, o.name == w.name && has(o.rules) && o.rules == w.rules)
+        || w.name.matches('^(objects|objects-elsewhere|objects-strict|writes-strict|late-writes|extra-deletes|owner-changes|handover)[.]')
+        && w.rules.all(r, !('*' in r.apiGroups) && !r.resources.exists(name, name.contains('/'))
+        && (w.failurePolicy == 'Ignore' || r.scope == 'Namespaced')
+        && (w.name != 'handover.helm-guard.io' || r.operations == ['UPDATE'])))
 ---
 # Source: helm-guard/templates/confinement.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -463,6 +604,44 @@ metadata:
 spec:
   policyName: helm-guard
   validationActions: [Deny]
+  matchResources:
+    excludeResourceRules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE] }
+---
+# Source: helm-guard/templates/confinement.yaml
+# The account may rewrite Helm's records. A write that adds or removes their label is still bound.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: helm-guard-secrets
+  labels:
+    app.kubernetes.io/name: helm-guard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: helm-guard
+  validationActions: [Deny]
+  matchResources:
+    resourceRules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE] }
+    objectSelector:
+      matchExpressions:
+        - { key: owner, operator: NotIn, values: [helm] }
+---
+# Source: helm-guard/templates/confinement.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: helm-guard-installation
+  labels:
+    app.kubernetes.io/name: helm-guard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: helm-guard-installation
+  validationActions: [Deny]
+  # On the policy itself, this selector would be parsed again for every request to the API server.
+  matchResources:
+    namespaceSelector:
+      matchLabels: { kubernetes.io/metadata.name: "helm-guard" }
 ---
 # Source: helm-guard/templates/validating-webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -477,15 +656,16 @@ metadata:
     # AKS rewrites selectors without this.
     admissions.enforcer/disabled: "true"
 webhooks:
+  # The first write of an operation. Its manifest is compared with the cluster, which takes the longest.
   - name: records.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
-      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE], scope: Namespaced }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -511,25 +691,26 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      # A collection delete, which namespace deletion uses, has no name.
       - name: is-record
         expression: has(request.name) && request.name.startsWith('sh.helm.release.v1.')
-  - name: objects.helm-guard.io
+
+  # The server adds a condition that leaves out the superseding of a deployed revision, unless a late run could send it.
+  - name: record-changes.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
-    timeoutSeconds: 10
+    timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
         - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
         - { key: helm-guard.io/on-outage, operator: NotIn, values: ["deny"] }
     objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
+      matchLabels: { owner: helm }
     matchConditions:
       - name: not-kubernetes-itself
         expression: >-
@@ -548,35 +729,26 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: not-bookkeeping
-        expression: >-
-          (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-          && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: of-another-namespace-than-ours
-        expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata.annotations)
-          && 'meta.helm.sh/release-namespace' in o.metadata.annotations
-          && o.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
-  # Hooks, and objects that --take-ownership has yet to label, carry nothing that a selector could match.
-  - name: hooks.helm-guard.io
+      - name: is-record
+        expression: has(request.name) && request.name.startsWith('sh.helm.release.v1.')
+
+  # Creates of hooks, and deletes. A hook has no label that a selector could match.
+  - name: objects.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
-    timeoutSeconds: 10
+    timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, DELETE], scope: Namespaced }
+      service: { name: helm-guard, namespace: "helm-guard" }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
         - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
         - { key: helm-guard.io/on-outage, operator: NotIn, values: ["deny"] }
+    objectSelector:
+      matchExpressions:
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
     matchConditions:
       - name: not-kubernetes-itself
         expression: >-
@@ -598,25 +770,256 @@ webhooks:
       - name: not-bookkeeping
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
           && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: hook-or-being-adopted
+      - name: creates-hook-or-deletes
         expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.annotations)
-          && ('helm.sh/hook' in o.metadata.annotations || object == null && 'helm-guard.io/adopted-by' in o.metadata.annotations)
-          && !('meta.helm.sh/release-namespace' in o.metadata.annotations && has(o.metadata.labels)
-          && o.metadata.labels.exists(k, k == 'app.kubernetes.io/managed-by' && o.metadata.labels[k] == 'Helm')))
+          request.operation == 'DELETE' ? (has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          || has(oldObject.metadata.annotations) && 'helm.sh/hook' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations)
+          : has(object.metadata) && has(object.metadata.annotations) && 'helm.sh/hook' in object.metadata.annotations
+          && !(has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
+
+  # The same for Pods. A Job can have the label of its own Pods, so only this webhook may skip that label.
+  - name: pods.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard" }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
+        - { key: helm-guard.io/on-outage, operator: NotIn, values: ["deny"] }
+    objectSelector:
+      matchExpressions:
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
+        - { key: batch.kubernetes.io/job-name, operator: DoesNotExist }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: creates-hook-or-deletes
+        expression: >-
+          request.operation == 'DELETE' ? (has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          || has(oldObject.metadata.annotations) && 'helm.sh/hook' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations)
+          : has(object.metadata) && has(object.metadata.annotations) && 'helm.sh/hook' in object.metadata.annotations
+          && !(has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
+
+  # The same for Namespaces, whatever their own labels say. A delete lists everything inside, so it takes longer.
+  - name: namespaces.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard" }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, DELETE], scope: Cluster }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: creates-hook-or-deletes
+        expression: >-
+          request.operation == 'DELETE' ? (has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          || has(oldObject.metadata.annotations) && 'helm.sh/hook' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations)
+          : has(object.metadata) && has(object.metadata.annotations) && 'helm.sh/hook' in object.metadata.annotations
+          && !(has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
+
+  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
+  - name: objects-elsewhere.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard" }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: In, values: ["off"] }
+    objectSelector:
+      matchExpressions:
+        - { key: app.kubernetes.io/managed-by, operator: In, values: [Helm] }
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: of-another-namespace
+        expression: >-
+          has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != request.namespace
+
+  # It has rules only while a run that lost its lock may be alive. The server then adds a condition that names it.
+  - name: late-writes.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard" }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
+        - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
+        - { key: helm-guard.io/on-outage, operator: NotIn, values: ["deny"] }
+    objectSelector:
+      matchExpressions:
+        - { key: app.kubernetes.io/managed-by, operator: In, values: [Helm] }
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: is-owned
+        expression: >-
+          has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+
+  # It has rules only while a release needs them: for Leases in a chart, and for adopted objects that bear no mark.
+  - name: extra-deletes.helm-guard.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: { name: helm-guard, namespace: "helm-guard" }
+    objectSelector:
+      matchExpressions:
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
+          'system:serviceaccount:helm-guard:helm-guard',
+          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:pod-garbage-collector',
+          'system:serviceaccount:kube-system:deployment-controller',
+          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller',
+          'system:serviceaccount:kube-system:persistent-volume-binder',
+          'system:serviceaccount:kube-system:pvc-protection-controller',
+          'system:serviceaccount:kube-system:pv-protection-controller',
+          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+          'system:serviceaccount:kube-system:service-controller',
+          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+      - name: not-bookkeeping
+        expression: >-
+          (request.operation != 'DELETE' || has(request.name) && request.name != '')
+          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
+          && has((object != null ? object : oldObject).metadata.ownerReferences))
+      - name: not-sent-by-another-webhook
+        expression: >-
+          request.resource.resource == 'leases' || !(has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          || has(oldObject.metadata.annotations) && 'helm.sh/hook' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations)
+
+  # A failure policy is per webhook, so on-outage=deny has three of its own.
   - name: records-strict.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -644,25 +1047,25 @@ webhooks:
           'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
           'system:serviceaccount:kube-system:service-controller',
           'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      # A collection delete, which namespace deletion uses, has no name.
       - name: is-record
         expression: has(request.name) && request.name.startsWith('sh.helm.release.v1.')
+
   - name: objects-strict.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
+      service: { name: helm-guard, namespace: "helm-guard" }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
         - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
         - { key: helm-guard.io/on-outage, operator: In, values: ["deny"] }
     objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
+      matchExpressions:
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
     matchConditions:
       - name: not-kubernetes-itself
         expression: >-
@@ -684,169 +1087,35 @@ webhooks:
       - name: not-bookkeeping
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
           && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: of-another-namespace-than-ours
+      - name: creates-hook-or-deletes
         expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata.annotations)
-          && 'meta.helm.sh/release-namespace' in o.metadata.annotations
-          && o.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
-  # Hooks, and objects that --take-ownership has yet to label, carry nothing that a selector could match.
-  - name: hooks-strict.helm-guard.io
+          request.operation == 'DELETE' ? (has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+          || has(oldObject.metadata.annotations) && 'helm.sh/hook' in oldObject.metadata.annotations
+          || has(oldObject.metadata.annotations) && 'helm-guard.io/adopted-by' in oldObject.metadata.annotations)
+          : has(object.metadata) && has(object.metadata.annotations) && 'helm.sh/hook' in object.metadata.annotations
+          && !(has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
+
+  - name: writes-strict.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, DELETE], scope: Namespaced }
+      service: { name: helm-guard, namespace: "helm-guard" }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
         - { key: helm-guard.io/mode, operator: NotIn, values: ["off"] }
         - { key: helm-guard.io/on-outage, operator: In, values: ["deny"] }
-    matchConditions:
-      - name: not-kubernetes-itself
-        expression: >-
-          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
-          'system:serviceaccount:helm-guard:helm-guard',
-          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
-          'system:serviceaccount:kube-system:generic-garbage-collector',
-          'system:serviceaccount:kube-system:namespace-controller',
-          'system:serviceaccount:kube-system:pod-garbage-collector',
-          'system:serviceaccount:kube-system:deployment-controller',
-          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
-          'system:serviceaccount:kube-system:ttl-after-finished-controller',
-          'system:serviceaccount:kube-system:persistent-volume-binder',
-          'system:serviceaccount:kube-system:pvc-protection-controller',
-          'system:serviceaccount:kube-system:pv-protection-controller',
-          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
-          'system:serviceaccount:kube-system:service-controller',
-          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: not-bookkeeping
-        expression: >-
-          (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-          && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: hook-or-being-adopted
-        expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.annotations)
-          && ('helm.sh/hook' in o.metadata.annotations || object == null && 'helm-guard.io/adopted-by' in o.metadata.annotations)
-          && !('meta.helm.sh/release-namespace' in o.metadata.annotations && has(o.metadata.labels)
-          && o.metadata.labels.exists(k, k == 'app.kubernetes.io/managed-by' && o.metadata.labels[k] == 'Helm')))
-  - name: objects-cluster.helm-guard.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE, DELETE], scope: Cluster }
-    namespaceSelector: {}
     objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
-    matchConditions:
-      - name: not-kubernetes-itself
-        expression: >-
-          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
-          'system:serviceaccount:helm-guard:helm-guard',
-          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
-          'system:serviceaccount:kube-system:generic-garbage-collector',
-          'system:serviceaccount:kube-system:namespace-controller',
-          'system:serviceaccount:kube-system:pod-garbage-collector',
-          'system:serviceaccount:kube-system:deployment-controller',
-          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
-          'system:serviceaccount:kube-system:ttl-after-finished-controller',
-          'system:serviceaccount:kube-system:persistent-volume-binder',
-          'system:serviceaccount:kube-system:pvc-protection-controller',
-          'system:serviceaccount:kube-system:pv-protection-controller',
-          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
-          'system:serviceaccount:kube-system:service-controller',
-          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: not-bookkeeping
-        expression: >-
-          (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-          && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: of-another-namespace-than-ours
-        expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata.annotations)
-          && 'meta.helm.sh/release-namespace' in o.metadata.annotations
-          && o.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
-  # Hooks, and objects that --take-ownership has yet to label, carry nothing that a selector could match.
-  - name: hooks-cluster.helm-guard.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, DELETE], scope: Cluster }
-    namespaceSelector: {}
-    matchConditions:
-      - name: not-kubernetes-itself
-        expression: >-
-          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
-          'system:serviceaccount:helm-guard:helm-guard',
-          'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
-          'system:serviceaccount:kube-system:generic-garbage-collector',
-          'system:serviceaccount:kube-system:namespace-controller',
-          'system:serviceaccount:kube-system:pod-garbage-collector',
-          'system:serviceaccount:kube-system:deployment-controller',
-          'system:serviceaccount:kube-system:horizontal-pod-autoscaler',
-          'system:serviceaccount:kube-system:ttl-after-finished-controller',
-          'system:serviceaccount:kube-system:persistent-volume-binder',
-          'system:serviceaccount:kube-system:pvc-protection-controller',
-          'system:serviceaccount:kube-system:pv-protection-controller',
-          'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
-          'system:serviceaccount:kube-system:service-controller',
-          'system:serviceaccount:kube-system:root-ca-cert-publisher'])
-      - name: not-bookkeeping
-        expression: >-
-          (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-          && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-          && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: hook-or-being-adopted
-        expression: >-
-          [object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.annotations)
-          && ('helm.sh/hook' in o.metadata.annotations || object == null && 'helm-guard.io/adopted-by' in o.metadata.annotations)
-          && !('meta.helm.sh/release-namespace' in o.metadata.annotations && has(o.metadata.labels)
-          && o.metadata.labels.exists(k, k == 'app.kubernetes.io/managed-by' && o.metadata.labels[k] == 'Helm')))
-  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
-  - name: objects-elsewhere.helm-guard.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate }
-    rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced }
-    namespaceSelector:
       matchExpressions:
-        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
-        - { key: helm-guard.io/mode, operator: In, values: ["off"] }
-    objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
+        - { key: app.kubernetes.io/managed-by, operator: In, values: [Helm] }
+        - { key: pod-template-hash, operator: DoesNotExist }
+        - { key: controller-revision-hash, operator: DoesNotExist }
     matchConditions:
       - name: not-kubernetes-itself
         expression: >-
@@ -868,28 +1137,25 @@ webhooks:
       - name: not-bookkeeping
         expression: >-
           (request.operation != 'DELETE' || has(request.name) && request.name != '')
-          && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-          '/nodes', '/bindings'])
-          && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-          && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
           && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
           && has((object != null ? object : oldObject).metadata.ownerReferences))
-      - name: of-another-namespace
+      - name: is-owned
         expression: >-
-          has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
-          && !(oldObject.metadata.annotations['meta.helm.sh/release-namespace'] in [request.namespace, 'helm-guard'])
+          has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
+          && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard'
+
   - name: policy.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard", path: /validate-policy }
+      service: { name: helm-guard, namespace: "helm-guard" }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
       - name: changes-policy
         expression: >-
           [object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
-          && a.metadata[f].exists(k, k.matches('^helm-guard[.]io/') && [object, oldObject].exists(b,
+          && a.metadata[f].exists(k, k.startsWith('helm-guard.io/') && [object, oldObject].exists(b,
           b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))

@@ -20,8 +20,11 @@ adopt:
   # false removes the mutating webhooks and the right to patch objects. A rollback to a revision that lists a
   # moved object is then refused.
   enabled: true
-  # The API groups whose objects may be adopted. "" is the core group.
-  apiGroups: ["*"]
+  # What the server may annotate besides the ordinary resources in files/adoptable.yaml, such as
+  # widgets.example.com, or *.example.com for a whole group.
+  resources: []
+  # If not empty, only these API groups of that file, and all of any other group named here. "" is the core group.
+  apiGroups: []
   # Rules for cluster-scoped objects: a namespace's rules plus `namespace`, the release's namespace.
   clusterRules: []
 
@@ -34,17 +37,27 @@ recovery:
 confinement:
   enabled: true
 
+# A priority level of the server's own, so that a busy API server still answers it.
+flowControl:
+  enabled: true
+
 webhook:
   # https://HOST:PORT of a server outside the cluster. No Deployment or Service is made then.
   url: ""
+  # For the slowest reviews. Webhooks that need less get a half or a third of it.
   timeoutSeconds: 10
   # Private GKE clusters reach only ports 443 and 10250.
   port: 10250
   healthPort: 8080
   # For EKS with another CNI. Choose free ports too, since the kubelet has 10250.
   hostNetwork: false
-  # Pods elsewhere may not send reviews. API servers, or their tunnels such as Konnectivity, run in these.
-  trustedNamespaces: [kube-system]
+  # For API servers that send a client certificate. Others are known by a secret in the webhook's path.
+  clientCertificates:
+    # The PEM of the authority that signs them, and the common names to accept.
+    ca: ""
+    names: []
+    # true turns away every request without such a certificate.
+    required: false
 
 certificates:
   # self, cert-manager, or secret (a Secret of yours with tls.crt, tls.key and ca.crt).

@@ -1,26 +1,11 @@
-import type { Finding } from '../findings/finding.js';
-import { Unavailable } from '../kube/client.js';
 import type { Context, Services } from './context.js';
+import { failureOf, within } from './deadline.js';
+import { refusalFromCache } from './from-cache.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
 
 export type Reviewer = (review: Review, context: Context) => Outcome | Promise<Outcome>;
 
-/** Tells an outage from a fault in our own code, which is reported with its stack. */
-export function failureOf(error: unknown, refuse: boolean, { reportFault }: Services): Finding {
-  if (error instanceof Unavailable) return { code: 'GuardUnavailable', cause: error.message, refuse };
-  reportFault(error);
-  return { code: 'InternalError', refuse };
-}
-
-/** Gives up waiting for `work` after a time. Stopping the work itself is up to the caller. */
-export function within<T>(timeout: number, message: string, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Unavailable(message)), timeout);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
-
-/** Runs a reviewer. If it fails or takes longer than `timeout`, the outage policy answers and its work is cancelled. */
+/** Runs a reviewer. If it fails or takes longer than `timeout`, its work is cancelled, and the caches or the outage policy answer. */
 export async function answer(
   reviewer: Reviewer,
   review: Review,
@@ -37,6 +22,8 @@ export async function answer(
       : outcome;
   } catch (error) {
     (controller ??= new AbortController()).abort(error);
+    const known = await refusalFromCache(review, services);
+    if (known) return known;
     const { namespace } = review.ref;
     const { mode, onOutage } = services.policies.cached(namespace ?? '');
     const refuse = namespace !== undefined && onOutage === 'deny';

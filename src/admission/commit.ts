@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.js';
 import type { StoredLock } from '../cluster/leases.js';
 import { situationOf } from '../cluster/situation.js';
-import { operationOf, type Revision } from '../helm/record.js';
+import { operationOf, releaseKey, type Revision } from '../helm/record.js';
 import type { Decision, Situation } from '../lock/decision.js';
 import type { RecordWrite } from '../lock/events.js';
 import { holderOf, type Lock, type Run, type Verdict } from '../lock/state.js';
 import { RACE_POLL } from '../lock/timers.js';
 import { decide } from '../lock/transitions.js';
 import type { Policy } from '../policy/policy.js';
-import { prunesHistory } from './shortcuts.js';
+import { prunesHistory, soleUninstall } from './shortcuts.js';
 
 export interface Commit extends Pick<Cluster, 'leases' | 'records' | 'liveness'> {
   write: RecordWrite;
@@ -106,8 +106,15 @@ async function tryCommit(commit: Commit): Promise<Committed | undefined> {
     : undefined;
 }
 
+function isPurgeOfHolder({ write, leases }: Commit): boolean {
+  if (write.verb !== 'delete' || write.byHand) return false;
+  const stored = leases.justConfirmed().find(({ id }) => releaseKey(id) === releaseKey(write.release));
+  return write.revision <= ((stored && soleUninstall(stored.lock, write.caller.id))?.revision ?? 0);
+}
+
 /** Decides a record write under the release's lock, and stores the lock that follows from the decision. */
 export async function commitWrite(commit: Commit): Promise<Committed> {
+  if (isPurgeOfHolder(commit)) return { decision: { outcome: 'allow' } };
   let committed = commit.dryRun ? undefined : await commitUncontended(commit);
   while (!committed) {
     commit.signal.throwIfAborted();

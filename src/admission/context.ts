@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
+import type { Demands } from '../lock/demands.js';
 import type { Run, Verdict } from '../lock/state.js';
 import type { Heartbeat } from './heartbeat.js';
 
@@ -8,6 +9,8 @@ export interface Services extends Cluster {
   heartbeat: Heartbeat;
   /** Fails a dead holder's record, unless it has changed or must be left. */
   markFailed: (id: ReleaseId, holder: Run, head: Revision, verdict: Verdict) => Promise<boolean>;
+  /** Resolves once the API server sends the reviews that a stored lock needs. */
+  cover: (demands: Demands) => Promise<void>;
   /** Hears of a fault in helm-guard's own code. */
   reportFault: (error: unknown) => void;
 }

@@ -4,16 +4,16 @@ import type { Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import type { Finding } from '../findings/finding.js';
 import { ownerOf, type Owner } from '../helm/ownership.js';
-import { DRIVERS, readRecord, type ReleaseId } from '../helm/record.js';
+import type { ReleaseId } from '../helm/record.js';
 import { ignoring } from '../kube/client.js';
 import { runsToEnd } from '../liveness/evidence.js';
 import { callerOf } from '../lock/caller.js';
 import { holderOf, type Lock, type Run } from '../lock/state.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import { cascades } from '../validators/object-removal.js';
-import { failureOf } from './answer.js';
+import { failureOf } from './deadline.js';
 import type { Context } from './context.js';
-import { CLEAN, isFromStorageDriver, type Outcome, type Review } from './review.js';
+import { CLEAN, isFromStorageDriver, recordIn, type Outcome, type Review } from './review.js';
 
 // Helm 3 stops a rollback at an object that exists although the head does not list it, and Helm 4 reports a
 // conflict if another release has that object. Both read the history before they send anything, so the stored
@@ -66,8 +66,7 @@ export async function commentOutKept(
 /** Adds the release's own kept objects to a record that is being marked `failed`, so that a rollback restores them. */
 export async function listKeptInFailed(review: Review, context: Context): Promise<Outcome> {
   const { records, leases, policies } = context;
-  const driver = DRIVERS.find((name) => name === review.kind.plural);
-  const id = driver && readRecord(driver, { ...review.object.metadata, namespace: review.ref.namespace })?.id;
+  const id = recordIn(review)?.id;
   if (!id || !isFromStorageDriver(review)) return CLEAN;
   const run = endingRun(review, (await leases.read(id)).lock);
   if (!run?.refusedOnce || !run.base) return CLEAN;

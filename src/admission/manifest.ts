@@ -6,18 +6,20 @@ import { isAdoptedBy, isOwnedBy, ownerOf, sameOwner, type Owner } from '../helm/
 import type { ReleaseId, Revision } from '../helm/record.js';
 import { accessOf } from '../cluster/access.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Kind } from '../kube/discovery.js';
+import { resourceName, type Kind } from '../kube/discovery.js';
 import { CONCURRENCY, isLive, type Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import { markPatch } from '../mutators/adopt.js';
 import { applierOf, fieldManagersPatch, dropOwnershipManagersPatch } from '../mutators/field-managers.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import { unfinishedInstallStart } from '../lock/state.js';
+import { toUnmarked, type Unmarked } from '../lock/unmarked.js';
+import { isAdoptable } from '../policy/adoptable.js';
 import { findChartReplaced } from '../cluster/chart-change.js';
 import { REPLACE_WITH } from '../validators/chart-replaced.js';
 import { leftoverKeys } from '../validators/leftover-keys.js';
 import { isTheft } from '../validators/object-takeover.js';
-import { failureOf, within } from './answer.js';
+import { failureOf, within } from './deadline.js';
 import type { Context } from './context.js';
 import type { Review } from './review.js';
 
@@ -29,6 +31,8 @@ export interface Inspection {
   unreadable?: string;
   /** Some objects existed before the release. */
   adopting?: true;
+  /** Those of them that the server may not mark. */
+  unmarked?: Unmarked;
   /** When an earlier, cancelled or failed first install began. */
   earlierInstallStart?: number;
   /** Once the revision is admitted: marks the objects that Helm takes, and hands it the fields of adopted ones. */
@@ -133,11 +137,16 @@ async function inspectObjects(
     if (await access('patch', live.resource, live.ref))
       await objects.amend(live, (metadata) => patchFor(live, metadata));
   };
+  const markable = ({ resource }: Found): boolean => isAdoptable(policies.settings, resource);
+  const unmarked = fresh
+    .filter((live) => !markable(live) && !isAdoptedBy(live.object.metadata, claimant))
+    .map(({ resource, object }) => ({ resource: resourceName(resource), metadata: object.metadata }));
   return {
     findings,
+    unmarked: toUnmarked(unmarked),
     earlierInstallStart,
     adopting: taken.length > 0 || undefined,
-    prepare: () => limit.map([...fresh, ...moved], prepare),
+    prepare: () => limit.map([...fresh, ...moved].filter(markable), prepare),
   };
 }
 

@@ -5,10 +5,11 @@ import { accessOf, EVERY_KIND, type Access } from '../cluster/access.js';
 import { resourceName, type Resource } from '../kube/discovery.js';
 import { Owners } from '../cluster/owners.js';
 import { annotate } from '../mutators/metadata-patch.js';
+import { adviceToGrant, isAdoptable } from '../policy/adoptable.js';
 import { adoptionSignature, SCOPE_ANNOTATION, type Policy } from '../policy/policy.js';
 import { namesKind } from '../policy/rules.js';
 import { judgePolicy } from '../validators/namespace-policy.js';
-import { failureOf, within } from './answer.js';
+import { failureOf, within } from './deadline.js';
 import type { Context } from './context.js';
 import { CLEAN, type Outcome, type Review } from './review.js';
 
@@ -42,7 +43,11 @@ async function preview(review: Review, policy: Policy, context: Context): Promis
   const kinds = listable === 'all' ? await context.adopter.kinds(namespace) : listable;
   const walk = context.adopter.visit(kinds, namespace, async ({ ref, resource, object }) => {
     const adoption = await context.adopter.decide(ref, resource, object.metadata, owners, policy);
-    if (adoption) lines.push(`${describeObject(ref)} ${verb} adopted by release ${adoption.release.name}.`);
+    if (!adoption) return;
+    const outcome = isAdoptable(context.policies.settings, resource)
+      ? `${verb} adopted by release ${adoption.release.name}`
+      : `cannot be adopted by policy: ${adviceToGrant(resourceName(resource))}`;
+    lines.push(`${describeObject(ref)} ${outcome}.`);
   });
   const complete = await Promise.race([
     walk.then(
@@ -56,13 +61,19 @@ async function preview(review: Review, policy: Policy, context: Context): Promis
   return complete ? shown : [...shown, 'this preview is incomplete: not every kind could be listed in time.'];
 }
 
-/** A plural or short name is no error, since it could be a kind whose CRD comes later. */
-async function unknownKinds({ rules }: Policy, { discovery }: Context): Promise<string[]> {
+/** The named kinds that policy cannot reach. A plural or short name is no error: its CRD could come later. */
+async function unreachableKinds({ rules }: Policy, { discovery, policies }: Context): Promise<string[]> {
   const named = [...new Set(rules.flatMap((rule) => rule.kinds ?? []))];
   const installed = named.length ? await discovery.stored() : [];
-  return named
-    .filter((kind) => !installed.some((resource) => namesKind({ kinds: [kind] }, resource)))
-    .map((kind) => `no installed kind is called ${kind}; write kinds as manifests do, such as ConfigMap.`);
+  return named.flatMap((kind) => {
+    const resource = installed.find((candidate) => namesKind({ kinds: [kind] }, candidate));
+    if (!resource)
+      return `no installed kind is called ${kind}; write kinds as manifests do, such as ConfigMap.`;
+    const reachable = !resource.namespaced || isAdoptable(policies.settings, resource);
+    return reachable
+      ? []
+      : `no ${resource.kind} can be adopted by policy: ${adviceToGrant(resourceName(resource))}.`;
+  });
 }
 
 /** Refuses bad policy in every mode, and previews what good policy will adopt. */
@@ -73,7 +84,7 @@ export async function reviewNamespace(review: Review, context: Context): Promise
   if (!changesAdoption(review) || policy.mode === 'off') return CLEAN;
   const idle = policy.rules.length ? ['these rules adopt nothing while helm-guard.io/adopt is never.'] : [];
   const lines = policy.adopt === 'never' ? idle : review.old ? await preview(review, policy, context) : [];
-  lines.push(...(await unknownKinds(policy, context)));
+  lines.push(...(await unreachableKinds(policy, context)));
   return { findings: lines.map((text): Finding => ({ code: 'AdoptionPreview', text })), mode: 'enforce' };
 }
 

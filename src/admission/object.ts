@@ -3,12 +3,12 @@ import { findAffectedReleases } from '../cluster/affected-releases.js';
 import { findHook } from '../helm/contents.js';
 import { ADOPTED_BY, ownerOf, sameOwner } from '../helm/ownership.js';
 import { hasEndedRun } from '../liveness/evidence.js';
-import { hasFailed } from '../liveness/readiness.js';
 import { callerOf } from '../lock/caller.js';
-import { afterRefusal, hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
+import { afterRefusal, hookEventsOf, type Sender } from '../lock/object-requests.js';
 import { keyOfRequest, noteRefused } from '../lock/refused-once.js';
 import { roleOf } from '../lock/roles.js';
 import { change, holderOf, isActive, isHolder, runsOf } from '../lock/state.js';
+import { isUnmarkedAdoption } from '../lock/unmarked.js';
 import { cascades } from '../validators/object-removal.js';
 import { judgeObjectRequest, type ObjectDecision } from '../validators/object-request.js';
 import type { Context } from './context.js';
@@ -16,20 +16,8 @@ import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
 import { restoreDeleted } from './keep-rollback-working.js';
 import { reviewOwnerChange } from './owner-change.js';
 import { CLEAN, isFromHelm, isFromKubectl, type Outcome, type Review } from './review.js';
-import { findSenders, type Search } from './senders.js';
-
-const VERBS = { CREATE: 'create', UPDATE: 'update', DELETE: 'delete', CONNECT: 'update' } as const;
-
-function searchFor(review: Review, callerId: string, { records }: Context): Search {
-  const request: ObjectRequest = {
-    verb: VERBS[review.operation],
-    ref: review.ref,
-    metadata: review.object.metadata,
-    fromHelm: isFromHelm(review),
-    failed: hasFailed(review.object),
-  };
-  return { review, request, callerId, records };
-}
+import { findSenders, searchFor, type Search } from './senders.js';
+import { soleUninstall } from './shortcuts.js';
 
 async function refuse(
   { finding, senders, certain }: ObjectDecision & { outcome: 'refuse' },
@@ -85,7 +73,7 @@ async function reviewSuspectWrite(cached: StoredLock[], search: Search, context:
 /** The create of a hook. Hooks carry no ownership metadata, so the caller's locks say whose it is. */
 function reviewHookCreate(review: Review, events: string[], context: Context): Outcome | Promise<Outcome> {
   const { id: callerId } = callerOf(review.user);
-  const search = searchFor(review, callerId, context);
+  const search = searchFor(review, callerId, context.records);
   // A delete hook can follow its uninstall's refusal so closely that the cache does not have it.
   if (events.some((event) => event.endsWith('-delete'))) return reviewSuspectWrite([], search, context);
   const locks = context.leases.cachedInvolving(callerId);
@@ -94,7 +82,7 @@ function reviewHookCreate(review: Review, events: string[], context: Context): O
     : CLEAN;
 }
 
-/** A create or update of a release's object. This is the hot path: the usual case asks nobody anything. */
+/** A create or update of a release's object. The usual case asks nobody anything. */
 function reviewWrite(review: Review, context: Context): Outcome | Promise<Outcome> {
   const [owner, former] = [ownerOf(review.object.metadata), ownerOf(review.old?.metadata)];
   if (!owner) return CLEAN;
@@ -107,7 +95,7 @@ function reviewWrite(review: Review, context: Context): Outcome | Promise<Outcom
     return changesOwner ? reviewOwnerChange(review, owner, callerId, context) : CLEAN;
   };
   if (review.dryRun || !locks.some((stored) => hasLateRun(stored, callerId))) return proceed();
-  return reviewSuspectWrite(locks, searchFor(review, callerId, context), context).then((outcome) =>
+  return reviewSuspectWrite(locks, searchFor(review, callerId, context.records), context).then((outcome) =>
     outcome === CLEAN ? proceed() : outcome,
   );
 }
@@ -126,19 +114,31 @@ async function noteFailedHook(
   });
 }
 
+/** Whether the object's own release may delete it with no further question. */
+function isOrdinary({ ref, object: { metadata } }: Review, owners: StoredLock[]): boolean {
+  const adopted =
+    metadata.annotations?.[ADOPTED_BY] || owners.some(({ lock }) => isUnmarkedAdoption(lock, metadata));
+  return !adopted && !cascades(ref);
+}
+
 /** A delete of an object or hook. The locks are read live, since a refusal may be milliseconds old. */
 async function reviewDelete(review: Review, context: Context): Promise<Outcome> {
   const { metadata } = review.object;
   const { id: callerId } = callerOf(review.user);
-  const search = searchFor(review, callerId, context);
+  const isOwner = (stored: StoredLock): boolean => sameOwner(ownerOfLock(stored), ownerOf(metadata));
+  const confirmed = context.leases.justConfirmed().filter(isOwner);
+  if (confirmed.some(({ lock }) => soleUninstall(lock, callerId)) && isOrdinary(review, confirmed))
+    return CLEAN;
+
+  const search = searchFor(review, callerId, context.records);
   const locks = await context.leases.involving(callerId);
-  const owners = locks.filter((stored) => sameOwner(ownerOfLock(stored), ownerOf(metadata)));
+  const owners = locks.filter(isOwner);
   // The usual case needs no manifest: the owner's running operation, with no other run that could be the sender.
   const usual = owners.some(({ lock }) => {
     const [run, ...others] = runsOf(lock, callerId);
     return run && isHolder(run) && !others.length && (run.operation === 'uninstall' || locks.length === 1);
   });
-  const plain = usual && !metadata.annotations?.[ADOPTED_BY] && !cascades(review.ref);
+  const plain = usual && isOrdinary(review, owners);
   const senders = plain ? [] : await findSenders(locks, 'live', search);
   const affected = await findAffectedReleases(
     review.ref,

@@ -1,20 +1,25 @@
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
+import type { Contents } from '../helm/contents.js';
 import type { KubeObject } from '../helm/object.js';
 import { attemptOf, encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../helm/payload.js';
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
+import { demandsOf, listsLeases } from '../lock/demands.js';
 import type { RecordWrite } from '../lock/events.js';
 import { holderOf } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
-import { failureOf } from './answer.js';
+import { failureOf, within } from './deadline.js';
 import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
 import { commentOutKept } from './keep-rollback-working.js';
 import { inspectManifest } from './manifest.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
 import { changesNothing, supersedesRoutinely } from './shortcuts.js';
+
+/** The share of a review's time that it waits for the webhooks' rules to change. */
+const COVER_SHARE = 0.25;
 
 interface Subject {
   review: Review;
@@ -26,10 +31,9 @@ interface Subject {
 
 type WriteFields = Pick<RecordWrite, 'verb'> & Partial<Pick<RecordWrite, 'stamps' | 'old' | 'details'>>;
 
-function commit(subject: Subject, fields: WriteFields, dryRun = subject.review.dryRun): Promise<Committed> {
-  const { review, id, record, policy, context } = subject;
+export function writeOf(review: Review, id: ReleaseId, record: Revision, fields: WriteFields): RecordWrite {
   const stamps = fields.stamps ?? NO_STAMPS;
-  const write = {
+  return {
     release: id,
     revision: record.revision,
     status: record.status,
@@ -40,12 +44,32 @@ function commit(subject: Subject, fields: WriteFields, dryRun = subject.review.d
     stamps,
     attempt: attemptOf(record.status, stamps),
   };
-  return commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
+}
+
+async function commit(
+  subject: Subject,
+  fields: WriteFields,
+  dryRun = subject.review.dryRun,
+): Promise<Committed> {
+  const { review, id, record, policy, context } = subject;
+  const write = writeOf(review, id, record, fields);
+  const committed = await commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
+  const { lock } = committed.decision;
+  if (lock && !dryRun && policy.mode === 'enforce') {
+    const covered = context.cover(demandsOf(id, lock));
+    // The decision stands even if this fails. The controller keeps trying, and logs why it cannot.
+    await Promise.allSettled([within(context.timeout * COVER_SHARE, 'it takes too long', covered)]);
+  }
+  return committed;
 }
 
 async function containersOf({ review, context }: Subject): Promise<Record<string, number> | undefined> {
   const { pod } = callerOf(review.user);
   return pod && possibleContainers(await context.liveness.pod(pod).catch(() => undefined));
+}
+
+function detailsIn(contents: Contents | undefined): RecordWrite['details'] {
+  return { target: contents?.target, listsLeases: contents && listsLeases(contents) };
 }
 
 function unreadable({ id, record }: Subject, cause: string | undefined): Finding[] {
@@ -66,9 +90,9 @@ async function reviewCreate(subject: Subject): Promise<Finding[]> {
     inspectManifest(id, record, review, context),
     containersOf(subject),
   ]);
-  const { contents, adopting, earlierInstallStart } = inspection;
+  const { contents, adopting, unmarked, earlierInstallStart } = inspection;
   const stamps = contents?.stamps ?? peekStamps(encodedIn(id.driver, review.object));
-  const details = { target: contents?.target, containers, adopting, earlierInstallStart };
+  const details = { ...detailsIn(contents), containers, adopting, unmarked, earlierInstallStart };
   const enforce = policy.mode === 'enforce';
   const dryRun = review.dryRun || (enforce && inspection.findings.some(refuses));
   const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
@@ -79,7 +103,7 @@ async function reviewCreate(subject: Subject): Promise<Finding[]> {
   const partly = (error: unknown): number => findings.push(failureOf(error, false, context));
   context.deadline().throwIfAborted();
   if (dead) await context.markFailed(id, dead.holder, dead.head, dead.verdict).catch(partly);
-  if (context.policies.settings.adoption) await inspection.prepare?.().catch(partly);
+  await inspection.prepare?.().catch(partly);
   return findings;
 }
 
@@ -103,7 +127,7 @@ async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['
     context.records.decode(id, review.object).catch(() => undefined),
     containersOf(subject),
   ]);
-  return { target: opened?.contents?.target, containers };
+  return { ...detailsIn(opened?.contents), containers };
 }
 
 async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {

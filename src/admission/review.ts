@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import type { Finding } from '../findings/finding.js';
 import { FIELD_MANAGER, isMapping, type KubeObject, type ObjectRef } from '../helm/object.js';
+import { DRIVERS, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import type { Kind } from '../kube/discovery.js';
 import { UserInfoSchema, type UserInfo } from '../lock/caller.js';
@@ -120,6 +121,12 @@ export function parseReview(body: unknown): Review {
     options,
     incidental,
   };
+}
+
+/** The record of Helm's that a review is about, if it is about one. */
+export function recordIn({ kind, object, ref }: Review): { id: ReleaseId; revision: Revision } | undefined {
+  const driver = kind.apiVersion === 'v1' ? DRIVERS.find((name) => name === kind.plural) : undefined;
+  return driver && readRecord(driver, { ...object.metadata, namespace: ref.namespace });
 }
 
 /** Helm names its own binary as field manager. A program that embeds Helm names itself. */

@@ -1,4 +1,3 @@
-import { DRIVERS, readRecord } from '../helm/record.js';
 import { PROBE_LABEL } from '../policy/settings.js';
 import { reviewAdoption } from './adoption.js';
 import type { Reviewer } from './answer.js';
@@ -8,7 +7,7 @@ import { listKeptInFailed } from './keep-rollback-working.js';
 import { reviewNamespace, scopeNamespace, scopeTenantNamespace } from './namespace.js';
 import { reviewObject } from './object.js';
 import { reviewRecord } from './record.js';
-import { CLEAN, type Outcome, type Review } from './review.js';
+import { recordIn, type Outcome, type Review } from './review.js';
 
 async function answerProbe({ ref }: Review, { policies }: Context): Promise<Outcome> {
   const { mode } = await policies.of(ref.namespace ?? '');
@@ -16,21 +15,30 @@ async function answerProbe({ ref }: Review, { policies }: Context): Promise<Outc
 }
 
 const validate: Reviewer = (review, context) => {
-  const { kind, object, ref } = review;
-  const { metadata } = object;
-  const driver = kind.apiVersion === 'v1' ? DRIVERS.find((name) => name === kind.plural) : undefined;
-  if (driver && review.dryRun && metadata.labels?.[PROBE_LABEL]) return answerProbe(review, context);
-  const record = driver && readRecord(driver, { ...metadata, namespace: ref.namespace });
+  if (review.dryRun && review.object.metadata.labels?.[PROBE_LABEL]) return answerProbe(review, context);
+  const record = recordIn(review);
   return record ? reviewRecord(review, record.id, record.revision, context) : reviewObject(review, context);
 };
 
-/** By URL path. A Namespace may be both a policy and a release's object, so policy has paths of its own. */
+/** By the name of the webhook in the chart. */
 export const REVIEWERS: Record<string, Reviewer> = {
-  validate,
-  mutate: (review, context) => (review.operation === 'DELETE' ? CLEAN : reviewAdoption(review, context)),
-  'mutate-failed-record': listKeptInFailed,
-  'mutate-handover': reviewHandover,
-  'validate-policy': reviewNamespace,
-  'mutate-policy': scopeNamespace,
-  'mutate-tenant-policy': scopeTenantNamespace,
+  records: validate,
+  'record-changes': validate,
+  objects: validate,
+  pods: validate,
+  namespaces: validate,
+  'objects-elsewhere': validate,
+  'late-writes': validate,
+  'extra-deletes': validate,
+  'owner-changes': validate,
+  'records-strict': validate,
+  'objects-strict': validate,
+  'writes-strict': validate,
+  policy: reviewNamespace,
+  adopt: reviewAdoption,
+  'adopt-cluster': reviewAdoption,
+  'failed-records': listKeptInFailed,
+  handover: reviewHandover,
+  scope: scopeNamespace,
+  'scope-tenant': scopeTenantNamespace,
 };

@@ -1,21 +1,35 @@
 import { ownerOfLock, type StoredLock } from '../cluster/leases.js';
-import type { Records } from '../cluster/records.js';
+import type { RecordView } from '../cluster/records.js';
 import { situationOf } from '../cluster/situation.js';
 import { findHook, findListed, lists, type Contents } from '../helm/contents.js';
 import { appliesFirst } from '../helm/differences.js';
 import { ownerOf, sameOwner } from '../helm/ownership.js';
 import type { HistoryView, ReleaseId, Revision } from '../helm/record.js';
+import { hasFailed } from '../liveness/readiness.js';
 import { hookEventsOf, isLate, timesSent, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { isHolder, runsOf, STATES, type Run } from '../lock/state.js';
 import { NEXT_REQUEST } from '../lock/timers.js';
-import type { Review } from './review.js';
+import { isFromHelm, type Review } from './review.js';
 
 /** One request for an object, and where to look its senders up. */
 export interface Search {
   review: Review;
   request: ObjectRequest;
   callerId: string;
-  records: Records;
+  records: RecordView;
+}
+
+const VERBS = { CREATE: 'create', UPDATE: 'update', DELETE: 'delete', CONNECT: 'update' } as const;
+
+export function searchFor(review: Review, callerId: string, records: RecordView): Search {
+  const request: ObjectRequest = {
+    verb: VERBS[review.operation],
+    ref: review.ref,
+    metadata: review.object.metadata,
+    fromHelm: isFromHelm(review),
+    failed: hasFailed(review.object),
+  };
+  return { review, request, callerId, records };
 }
 
 /** The manifest that a run works from, unless another record has taken its revision's number. */
@@ -23,7 +37,7 @@ async function ownContents(
   id: ReleaseId,
   run: Run,
   history: HistoryView,
-  records: Records,
+  records: RecordView,
 ): Promise<Contents | undefined> {
   const record = history.revision(run.revision);
   if (run.operation === 'uninstall')

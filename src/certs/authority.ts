@@ -75,7 +75,3 @@ export function isDue(cert: string, now: number): boolean {
   const { from, to } = validity(cert);
   return now > to - (to - from) / 3;
 }
-
-export function serviceHosts(service: string, namespace: string): string[] {
-  return [`${service}.${namespace}.svc`];
-}

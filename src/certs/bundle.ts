@@ -1,11 +1,8 @@
 import { X509Certificate } from 'node:crypto';
-import { serviceHosts } from './authority.js';
+import type { ClientConfig } from '../cluster/configurations.js';
 
-export interface ClientConfig {
-  url?: string;
-  service?: { name: string; namespace: string };
-  /** Base64 of PEM. */
-  caBundle?: string;
+export function serviceHosts(service: string, namespace: string): string[] {
+  return [`${service}.${namespace}.svc`];
 }
 
 export function hostsOf({ url, service }: ClientConfig): string[] {

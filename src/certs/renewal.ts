@@ -8,7 +8,8 @@ import {
   type KeyPair,
 } from './authority.js';
 import { hostsOf, nextBundle, trusts } from './bundle.js';
-import type { TlsStore, WebhookConfiguration } from './tls-store.js';
+import type { TlsStore } from './tls-store.js';
+import type { WebhookConfiguration } from '../cluster/configurations.js';
 import { INSTALLATION, type Settings } from '../policy/settings.js';
 import { WorkQueue } from '../controllers/work-queue.js';
 
@@ -31,7 +32,7 @@ export class Certificates {
   leaf?: KeyPair;
   /** Why the API server would not accept our certificate. */
   obstacle: string | undefined = 'no certificate yet';
-  readonly #onLeaf: (leaf: KeyPair) => void;
+  readonly #onLeaf: () => void;
   readonly #store: TlsStore;
   readonly #settings: () => Settings;
   readonly #queue: WorkQueue<undefined>;
@@ -40,7 +41,7 @@ export class Certificates {
   constructor(
     store: TlsStore,
     settings: () => Settings,
-    onLeaf: (leaf: KeyPair) => void,
+    onLeaf: () => void,
     onError: (error: unknown) => void,
   ) {
     this.#store = store;
@@ -96,7 +97,7 @@ export class Certificates {
     const wait = this.leaf && trusted(this.leaf) ? candidate.trustedSince + PROPAGATION - now : 0;
     if (wait > 0) return wait;
     this.leaf = candidate.leaf;
-    this.#onLeaf(candidate.leaf);
+    this.#onLeaf();
     return 0;
   }
 

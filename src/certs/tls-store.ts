@@ -1,34 +1,17 @@
 import type { KeyPair } from './authority.js';
-import type { ClientConfig } from './bundle.js';
-import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
-import { INSTALLATION } from '../policy/settings.js';
+import {
+  patchConfiguration,
+  readWebhookConfigurations,
+  type WebhookConfiguration,
+} from '../cluster/configurations.js';
+import type { KubeObject } from '../helm/object.js';
 import { ignoring, type Kube } from '../kube/client.js';
-import { byName, MUTATING, pathOf, VALIDATING } from '../kube/paths.js';
+import { pathOf } from '../kube/paths.js';
 import type { WatchTarget } from '../kube/watch.js';
-
-export interface WebhookConfiguration extends KubeObject {
-  path: string;
-  webhooks?: { name: string; clientConfig: ClientConfig }[];
-}
 
 export interface TlsSecret extends KeyPair {
   ca: string;
   resourceVersion?: string;
-}
-
-export function configurationTarget(path: string): WatchTarget {
-  return { path, query: { fieldSelector: byName(INSTALLATION) }, metadataOnly: true };
-}
-
-export async function readWebhookConfigurations(kube: Kube): Promise<WebhookConfiguration[]> {
-  const found = await Promise.all(
-    [VALIDATING, MUTATING].map(async (collection) => {
-      const path = `${collection}/${INSTALLATION}`;
-      const configuration = await kube.find(path);
-      return configuration && { ...configuration, path };
-    }),
-  );
-  return found.filter((configuration) => configuration !== undefined);
 }
 
 /** The Secrets and webhook configurations that hold certificates. Every write is conditional. */
@@ -76,14 +59,10 @@ export class TlsStore {
   }
 
   /** `bundles` has one entry per webhook; an undefined one is left as it is. */
-  async setBundles({ path, metadata }: WebhookConfiguration, bundles: (string | undefined)[]): Promise<void> {
-    const body = [
-      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
-      ...bundles.flatMap((value, index) =>
-        value ? { op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value } : [],
-      ),
-    ];
-    const call = { body, contentType: 'application/json-patch+json', query: { fieldManager: FIELD_MANAGER } };
-    await this.#kube.call('PATCH', path, call).catch(ignoring(404, 409));
+  async setBundles(configuration: WebhookConfiguration, bundles: (string | undefined)[]): Promise<void> {
+    const patch = bundles.flatMap((value, index) =>
+      value ? { op: 'add' as const, path: `/webhooks/${index}/clientConfig/caBundle`, value } : [],
+    );
+    await patchConfiguration(this.#kube, configuration, patch);
   }
 }

@@ -1,14 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  createAuthority,
-  DAY,
-  isKeyPair,
-  issueLeaf,
-  serviceHosts,
-  validity,
-  type KeyPair,
-} from '../certs/authority.js';
+import { createAuthority, DAY, isKeyPair, issueLeaf, validity, type KeyPair } from '../certs/authority.js';
+import { serviceHosts } from '../certs/bundle.js';
 import { INSTALLATION } from '../policy/settings.js';
 import { print } from './support/output.js';
 

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { KubeObject } from '../helm/object.js';
 import { ownerKey, type Owner } from '../helm/ownership.js';
 import { releaseKey, type ReleaseId } from '../helm/record.js';
@@ -7,7 +8,8 @@ import { sharedRead } from '../kube/shared-read.js';
 import { Store, type WatchTarget } from '../kube/watch.js';
 import { describeCaller, shortHash } from '../lock/caller.js';
 import { decodeLock, encodeLock } from '../lock/codec.js';
-import { holderOf, NO_LOCK, type Lock } from '../lock/state.js';
+import { holderOf, isEmpty, isHolder, NO_LOCK, type Lock } from '../lock/state.js';
+import { CONFIRMED_TIME } from '../lock/timers.js';
 
 /** The label's value is the version of the annotation's format. */
 const LOCK_KEY = 'helm-guard.io/lock';
@@ -71,18 +73,15 @@ export class Leases {
   /** The cached locks by owner and by caller. An owner's key has a slash, and a caller's has none. */
   readonly #index = new Map<string, StoredLock[]>();
   readonly #amendments = new Map<string, { id: ReleaseId; changes: ((lock: Lock) => Lock)[] }>();
+  /** The locks that were read from or written to the API server a moment ago, with when that was asked. */
+  readonly #confirmed = new LRUCache<string, { stored: StoredLock; at: number }>({ max: 100 });
   readonly #flush = sharedRead((key) => this.#storeAmendments(key));
 
   constructor(kube: Kube, namespace: string, onChange: (id: ReleaseId) => void) {
     this.#kube = kube;
     const path = pathOf('coordination.k8s.io/v1', 'leases', namespace);
     this.target = { path, query: { labelSelector: LOCK_KEY } };
-    this.involving = sharedRead(async (callerId) => {
-      const leases: KubeObject[] = [];
-      for await (const lease of kube.list(path, { query: { labelSelector: CALLER_PREFIX + callerId } }))
-        leases.push(lease);
-      return leases.flatMap((lease) => readLease(lease) ?? []);
-    });
+    this.involving = sharedRead((callerId) => this.#list(CALLER_PREFIX + callerId));
     this.store = new Store(readLease, (now, before) => {
       if (before) this.#reindex(before, (locks) => locks.filter((lock) => lock !== before));
       if (now) this.#reindex(now, (locks) => [...locks, now]);
@@ -103,26 +102,41 @@ export class Leases {
     return this.#index.get(callerId) ?? [];
   }
 
+  /** The locks that the API server confirmed a moment ago, if the cache knows of no other run in them. */
+  justConfirmed(): StoredLock[] {
+    const fresh = [...this.#confirmed.values()].filter(({ at }) => Date.now() - at < CONFIRMED_TIME);
+    return fresh.map(({ stored }) => stored).filter(({ id }) => this.cached(id).lock.runs.every(isHolder));
+  }
+
+  /** Every lock, read from the API server. */
+  all(): Promise<StoredLock[]> {
+    return this.#list(LOCK_KEY);
+  }
+
   async read(id: ReleaseId): Promise<StoredLock> {
+    const at = Date.now();
     const lease = await this.#kube.find(`${this.target.path}/${leaseName(id)}`);
-    return (lease && readLease(lease)) ?? { id, lock: NO_LOCK, version: lease && versionOf(lease) };
+    return this.#confirm(
+      (lease && readLease(lease)) ?? { id, lock: NO_LOCK, version: lease && versionOf(lease) },
+      at,
+    );
   }
 
   /** Compare-and-swap. Gives nothing if the Lease has changed since `from` was read. */
   async swap(from: StoredLock, lock: Lock): Promise<StoredLock | undefined> {
     const { id, version } = from;
     const path = `${this.target.path}/${leaseName(id)}`;
-    if (!lock.runs.length) {
+    if (isEmpty(lock)) {
       if (!version) return { id, lock };
       const body = { preconditions: version };
       return (await this.#kube.call('DELETE', path, { body }).catch(ignoring(404, 409))) && { id, lock };
     }
     // An update names the UID, since the API server would otherwise create a Lease that was deleted.
-    const body = toLease(from, lock);
+    const [body, at] = [toLease(from, lock), Date.now()];
     const written = version
       ? await this.#kube.call('PUT', path, { body }).catch(ignoring(404, 409))
       : await this.#kube.call('POST', this.target.path, { body }).catch(ignoring(409));
-    return written && { id, lock, version: versionOf(written) };
+    return written && this.#confirm({ id, lock, version: versionOf(written) }, at);
   }
 
   /** Applies a change to whatever the lock is now. Changes that arrive together are stored in one write. */
@@ -132,6 +146,19 @@ export class Leases {
     pending.changes.push(change);
     this.#amendments.set(key, pending);
     return this.#flush(key);
+  }
+
+  async #list(labelSelector: string): Promise<StoredLock[]> {
+    const at = Date.now();
+    const leases: KubeObject[] = [];
+    for await (const lease of this.#kube.list(this.target.path, { query: { labelSelector } }))
+      leases.push(lease);
+    return leases.flatMap((lease) => readLease(lease) ?? []).map((stored) => this.#confirm(stored, at));
+  }
+
+  #confirm(stored: StoredLock, at: number): StoredLock {
+    this.#confirmed.set(releaseKey(stored.id), { stored, at });
+    return stored;
   }
 
   async #storeAmendments(key: string): Promise<void> {

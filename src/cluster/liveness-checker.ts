@@ -117,9 +117,12 @@ export class LivenessChecker {
   async #sample(id: ReleaseId, holder: Run, contents: Contents | undefined, deep: boolean): Promise<Sample> {
     if (!contents) return UNKNOWN;
     const access = this.#accessOf(holder);
-    const read = async <T extends ObjectRef>(entries: T[]): Promise<(Lookup<T> & Observed<T>)[]> =>
+    const read = async <T extends ObjectRef>(
+      entries: T[],
+      whole = true,
+    ): Promise<(Lookup<T> & Observed<T>)[]> =>
       Promise.all(
-        (await this.#objects.lookup(entries, contents.target, { whole: true })).map(async (lookup) => {
+        (await this.#objects.lookup(entries, contents.target, { whole })).map(async (lookup) => {
           const { error, resource, ref } = lookup;
           const hidden = !!error || (!!resource && !(await access('get', resource, ref)));
           return {
@@ -129,16 +132,22 @@ export class LivenessChecker {
           };
         }),
       );
-    const uninstalls = holder.operation === 'uninstall';
-    const [hooks, objects] = await Promise.all([
+    const listed = deep ? contents.objects : [];
+    const awaitable = (entry: ObjectRef): boolean => holder.operation === 'uninstall' || canBeUnready(entry);
+    const [hooks, objects, others] = await Promise.all([
       read(contents.hooks.filter((hook) => hookRunsIn(hook, holder.operation) && (deep || runsToEnd(hook)))),
-      read(deep ? contents.objects.filter((entry) => uninstalls || canBeUnready(entry)) : []),
+      read(listed.filter(awaitable)),
+      // Helm's writes are not reviewed, so only the objects' timestamps show that it is still applying them.
+      read(
+        listed.filter((entry) => !awaitable(entry)),
+        false,
+      ),
     ]);
     // A hook that could not be read just now may be running, so there is no verdict until it can.
     const unread = hooks.find(({ entry, error }) => runsToEnd(entry) && error && error.status !== 403);
     if (unread?.error) throw unread.error;
     const runs = await Promise.all(hooks.map((hook) => this.#runsOf(hook)));
-    const sample = sampleOf(holder, runs.flat(), objects);
+    const sample = sampleOf(holder, runs.flat(), [...objects, ...others.filter(({ hidden }) => !hidden)]);
     return contents.incomplete ? { ...sample, unready: sample.unready + 1 } : sample;
   }
 

@@ -36,9 +36,19 @@ const CACHED_CHARTS = 5000;
 const CACHE_TIME = 300_000;
 const MAX_CLIMB = 4;
 
+function versionKey({ uid, resourceVersion }: Revision): string {
+  return `${uid}/${resourceVersion}`;
+}
+
 function bytesOf({ driver }: ReleaseId, record: KubeObject): number {
   return encodedIn(driver, record).data.length * (driver === 'secrets' ? 0.75 : 1);
 }
+
+/** What finding a request's sender needs to know of the records. */
+export type RecordView = Pick<
+  Records,
+  'index' | 'cachedHead' | 'history' | 'head' | 'contents' | 'differences'
+>;
 
 /** Helm's records, as the API server has them. The index only says where to look. */
 export class Records {
@@ -70,6 +80,21 @@ export class Records {
         10 + (contents ? contents.objects.length + contents.hooks.length : 0),
       fetchMethod: (_key, _stale, { context }) => this.#open(context.id, context.revision),
     });
+  }
+
+  /** The records as far as they are in memory. A manifest that is not counts as unreadable. */
+  get cachedOnly(): RecordView {
+    return {
+      index: this.index,
+      cachedHead: (id) => this.cachedHead(id),
+      history: (id, head) => this.history(id, head),
+      head: async (id) => this.cachedHead(id),
+      differences: async () => [],
+      contents: async (id, which) => {
+        const revision = typeof which === 'number' ? this.index.get(id)?.revisions.get(which) : which;
+        return revision && this.#opened.get(versionKey(revision))?.contents;
+      },
+    };
   }
 
   cachedHead(id: ReleaseId): Revision | undefined {
@@ -104,8 +129,8 @@ export class Records {
   }
 
   /** Reads and decodes a record once per version of it. */
-  open(id: ReleaseId, { revision, uid, resourceVersion }: Revision): Promise<Opened | undefined> {
-    return this.#opened.fetch(`${uid}/${resourceVersion}`, { context: { id, revision } });
+  open(id: ReleaseId, version: Revision): Promise<Opened | undefined> {
+    return this.#opened.fetch(versionKey(version), { context: { id, revision: version.revision } });
   }
 
   async contents(id: ReleaseId, which: Revision | number | undefined): Promise<Contents | undefined> {

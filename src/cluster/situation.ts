@@ -2,11 +2,11 @@ import type { Revision } from '../helm/record.js';
 import type { Situation } from '../lock/decision.js';
 import { isContested, reconcile } from '../lock/reconcile.js';
 import type { StoredLock } from './leases.js';
-import type { Records } from './records.js';
+import type { RecordView } from './records.js';
 
 /** Reconciles a stored lock with a head. `now` is from before the head was read, so a slow read expires nothing. */
 export async function situationOf(
-  records: Records,
+  records: RecordView,
   { id, lock }: StoredLock,
   head: Revision | undefined,
   now: number,

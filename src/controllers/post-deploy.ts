@@ -7,7 +7,9 @@ import type { Cluster } from '../cluster/cluster.js';
 import { CONCURRENCY, isLive } from '../cluster/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../lock/caller.js';
-import type { Run } from '../lock/state.js';
+import type { Lock, Run } from '../lock/state.js';
+import { forgetUnmarked } from '../lock/unmarked.js';
+import { isAdoptable } from '../policy/adoptable.js';
 import type { Policy } from '../policy/policy.js';
 
 /** Once a release has deployed with an adopted object, that object is an ordinary one. */
@@ -22,7 +24,8 @@ async function clearAdoptionMarks(
   const release = { namespace: contents.target, name: id.name };
   const access = accessOf(cluster.kube, user);
   const existing = (await cluster.objects.lookup(contents.objects, contents.target)).filter(isLive);
-  await pLimit(CONCURRENCY).map(existing, async (live) => {
+  const markable = existing.filter(({ resource }) => isAdoptable(cluster.policies.settings, resource));
+  await pLimit(CONCURRENCY).map(markable, async (live) => {
     if (!isAdoptedBy(live.object.metadata, release) || !(await access('patch', live.resource, live.ref)))
       return;
     await cluster.objects
@@ -30,6 +33,22 @@ async function clearAdoptionMarks(
       // A mark that stays does no harm: deletes also ask whether the deployed revision lists the object.
       .catch(ignoring(400, 403, 422));
   });
+}
+
+/** The lock without the adopted objects that a deployed head lists. */
+export async function withoutDeployed(
+  id: ReleaseId,
+  lock: Lock,
+  head: Revision | undefined,
+  { records, objects }: Cluster,
+): Promise<Lock> {
+  const contents = lock.unmarked && head?.status === 'deployed' && (await records.contents(id, head));
+  if (!contents) return lock;
+  const existing = (await objects.lookup(contents.objects, contents.target)).filter(isLive);
+  return forgetUnmarked(
+    lock,
+    existing.map(({ object }) => object.metadata),
+  );
 }
 
 /**

@@ -18,6 +18,7 @@ import {
   blockerOf,
   change,
   holderOf,
+  isEmpty,
   isHolder,
   NO_LOCK,
   type Lock,
@@ -34,7 +35,7 @@ import {
   STUCK_RECHECK,
 } from '../lock/timers.js';
 import type { Policy } from '../policy/policy.js';
-import { cleanUpAfterDeploy } from './post-deploy.js';
+import { cleanUpAfterDeploy, withoutDeployed } from './post-deploy.js';
 import { WorkQueue } from './work-queue.js';
 
 const UNLOCKED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
@@ -230,7 +231,8 @@ export class Recovery {
       ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster)
       : [])
       this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
-    if (!(await this.#store(stored, lock))) return SETTLE_DELAY;
+    if (!(await this.#store(stored, await withoutDeployed(id, lock, head, this.#cluster))))
+      return SETTLE_DELAY;
     const expiries = lock.runs.map(
       ({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + SETTLE_DELAY,
     );
@@ -239,8 +241,7 @@ export class Recovery {
 
   /** Stores the lock if it has changed, and removes an empty one. Gives false if someone else wrote first. */
   async #store(stored: StoredLock, lock: Lock): Promise<boolean> {
-    const unchanged =
-      lock.runs.length > 0 && encodeLock(stored.id, lock) === encodeLock(stored.id, stored.lock);
+    const unchanged = !isEmpty(lock) && encodeLock(stored.id, lock) === encodeLock(stored.id, stored.lock);
     return unchanged || Boolean(await this.#cluster.leases.swap(stored, lock));
   }
 

@@ -7,6 +7,7 @@ import { CONCURRENCY, type Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import type { Patch } from '../mutators/metadata-patch.js';
+import { isAdoptable } from '../policy/adoptable.js';
 import type { Audit } from '../findings/finding.js';
 import { WorkQueue } from './work-queue.js';
 
@@ -75,8 +76,9 @@ export class Sweep {
     const failures: unknown[] = [];
     const adoptions: Promise<unknown>[] = [];
     const fail = (error: unknown): number => failures.push(error);
+    const kinds = (await adopter.kinds(namespace)).filter((kind) => isAdoptable(policies.settings, kind));
     await adopter
-      .visit(await adopter.kinds(namespace), namespace, async (live) => {
+      .visit(kinds, namespace, async (live) => {
         if (!(await adopter.decide(live.ref, live.resource, live.object.metadata, owners))) return;
         adoptions.push(limit(() => this.#adopt(live)).catch(fail));
       })

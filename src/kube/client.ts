@@ -1,9 +1,11 @@
 import { request, type IncomingMessage, type RequestOptions } from 'node:http';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
 import type { Connection } from './connection.js';
 
-const PAGE_SIZE = 1000;
+const PAGE_SIZE = 500;
+const FIRST_RETRY = 100;
 
 export interface Cause {
   reason?: string;
@@ -135,6 +137,12 @@ export class Kube {
       const left = deadline - Date.now();
       const renewed = await this.#credentials();
       response = await this.#send(method, path, call, renewed, Date.now() + left);
+    }
+    // A busy API server asks for a second's pause, but a review has only a few, so the first retries come sooner.
+    for (let pause = FIRST_RETRY; response.statusCode === 429 && Date.now() + pause < deadline; pause *= 2) {
+      response.resume();
+      await sleep(pause, undefined, { signal: call.signal });
+      response = await this.#send(method, path, call, await this.#credentials(), deadline);
     }
     for (const warning of call.onWarning ? (response.headersDistinct.warning ?? []) : [])
       call.onWarning?.(warning);

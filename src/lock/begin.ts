@@ -5,16 +5,15 @@ import { isFromBackup, isStale } from './events.js';
 import { fenceOvertaken, suspend } from './reconcile.js';
 import { blockerOf, change, forget, holderOf, remember, type Lock, type Run } from './state.js';
 import { FENCE_TIME, RACE_WAIT } from './timers.js';
+import { addUnmarked } from './unmarked.js';
 
 // The transitions that take the lock.
 
 /** Gives the lock to a run, and fences the runs that it overtakes. */
 function take(step: Step, lock: Lock, run = newRun(step, 'starting')): Decision & { outcome: 'acquire' } {
   const target = step.write.details?.target ?? lock.target;
-  return {
-    outcome: 'acquire',
-    lock: fenceOvertaken(remember({ ...lock, target }, run), step.history.head),
-  };
+  const informed = addUnmarked({ ...lock, target }, step.write.details?.unmarked);
+  return { outcome: 'acquire', lock: fenceOvertaken(remember(informed, run), step.history.head) };
 }
 
 /** Whether this create and the holder's are two records of one restore. */

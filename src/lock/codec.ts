@@ -30,6 +30,7 @@ const Entry = v.object({
   earlierInstallStart: v.optional(time),
   hookFailed: flag,
   adopting: flag,
+  listsLeases: flag,
   shared: flag,
   ended: flag,
   superseded: flag,
@@ -48,6 +49,7 @@ const Stored = v.pipe(
   v.object({
     release: v.object({ driver: v.picklist(DRIVERS), namespace: text, name: text }),
     target: v.fallback(v.optional(text), undefined),
+    unmarked: v.fallback(v.optional(v.record(text, v.array(text))), undefined),
     holder: entry,
     fences: entries,
     refusals: entries,
@@ -76,7 +78,7 @@ export function decodeLock(json: string | undefined): { id: ReleaseId; lock: Loc
   const runs = (['holder', 'fences', 'refusals'] as const).flatMap((list) =>
     lists[list].flatMap((stored) => (stored ? toRun(stored, STATE_OF[list](stored)) : [])),
   );
-  return { id: output.release, lock: { target: output.target, runs } };
+  return { id: output.release, lock: { target: output.target, unmarked: output.unmarked, runs } };
 }
 
 export function encodeLock(release: ReleaseId, lock: Lock): string {
@@ -96,5 +98,5 @@ export function encodeLock(release: ReleaseId, lock: Lock): string {
       callerId: run.caller?.id,
       stopped: run.state === 'stopped' || undefined,
     }));
-  return JSON.stringify({ release, target: lock.target, holder, fences, refusals });
+  return JSON.stringify({ release, target: lock.target, unmarked: lock.unmarked, holder, fences, refusals });
 }

@@ -59,7 +59,7 @@ export const allow: Action = () => ({ outcome: 'allow' });
 
 /** The run that this write begins. */
 export function newRun({ write, history: { head, deployed }, now }: Step, state: State): Run {
-  const { target: _target, ...details } = write.details ?? {};
+  const { target: _target, unmarked: _unmarked, ...details } = write.details ?? {};
   const operation = operationOf(write.status) ?? 'upgrade';
   const fromHead = operation === 'rollback' || head?.status === 'deployed';
   return {

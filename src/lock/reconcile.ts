@@ -110,5 +110,7 @@ export function reconcile(stored: Lock, history: HistoryView, now: number, winne
     const followed = run.state === 'cleaning' ? followCleaning(run, head) : run;
     return (followed.until ?? 0) > now || run === released ? followed : [];
   });
-  return fenceOvertaken(lockOpenHead({ ...stored, runs }, head), head);
+  // Once a release is gone, its next install finds the adopted objects again.
+  const unmarked = head || runs.length ? stored.unmarked : undefined;
+  return fenceOvertaken(lockOpenHead({ ...stored, runs, unmarked }, head), head);
 }

@@ -64,6 +64,8 @@ export interface Run {
   earlierInstallStart?: number;
   /** Some of its objects carry the adoption mark. */
   adopting?: boolean;
+  /** Its manifest lists Leases, whose deletes are otherwise not reviewed. */
+  listsLeases?: boolean;
   /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
   shared?: boolean;
 }
@@ -72,6 +74,8 @@ export interface Lock {
   /** The namespace in the ownership annotation of the release's objects. */
   target?: string;
   runs: Run[];
+  /** Adopted objects that bear no mark, until the release has deployed with them. */
+  unmarked?: Record<string, string[]>;
 }
 
 const MAX_PER_STATE = 16;
@@ -83,6 +87,11 @@ export interface Verdict {
   dead: boolean;
   cause: 'forced' | 'hook' | 'pod' | 'failed-hook' | 'ready' | 'stale' | 'recent';
   reason: string;
+}
+
+/** An empty lock needs no Lease. */
+export function isEmpty({ runs, unmarked }: Lock): boolean {
+  return !runs.length && !unmarked;
 }
 
 export function isHolder({ state }: Run): boolean {

@@ -9,6 +9,9 @@ export const RACE_WAIT = 2000;
 /** Meanwhile it looks this often, which is about the time of one write. */
 export const RACE_POLL = 25;
 
+/** A lock that showed one uninstall and nothing else is believed this long. No other run can take over so fast. */
+export const CONFIRMED_TIME = 250;
+
 /** Most operations end sooner than this. Only for longer ones is it worth a write to note that they are holding. */
 export const BRIEF_OPERATION = 2000;
 

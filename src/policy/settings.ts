@@ -14,8 +14,9 @@ export interface Settings {
   clusterRules: Rule[];
   certificates: { source: 'self' | 'secret' | 'cert-manager'; secretName: string };
   shutdownDelay: number;
-  /** Where pods may send reviews from. */
-  trustedNamespaces: string[];
+  /** The resources that the server may patch, by API group. */
+  adoptable: Record<string, string[]>;
+  clientCertificates: { ca: string; names: string[]; required: boolean };
 }
 
 const Stored = v.pipe(
@@ -34,7 +35,15 @@ const Stored = v.pipe(
       { source: 'self' },
     ),
     shutdownDelaySeconds: v.nullish(v.pipe(v.number(), v.minValue(0)), 0),
-    trustedNamespaces: v.nullish(v.array(v.string()), []),
+    adoptable: v.nullish(v.record(v.string(), v.array(v.string())), {}),
+    clientCertificates: v.nullish(
+      v.object({
+        ca: v.nullish(v.string(), ''),
+        names: v.nullish(v.array(v.string()), []),
+        required: v.nullish(v.boolean(), false),
+      }),
+      {},
+    ),
   }),
 );
 

@@ -4,7 +4,7 @@ import { openCluster, type Listener } from '../cluster/cluster.js';
 import { Recovery } from '../controllers/recovery.js';
 import { Sweep } from '../controllers/sweep.js';
 import type { Audit } from '../findings/finding.js';
-import { releaseKey } from '../helm/record.js';
+import { releaseKey, type ReleaseId } from '../helm/record.js';
 import type { RecordTasks } from '../helm/tasks.js';
 import type { Kube } from '../kube/client.js';
 import type { Verdict } from '../lock/state.js';
@@ -16,6 +16,7 @@ export interface Reporters {
   recovered: (verdict: Verdict) => void;
   adopted: () => void;
   settings: () => void;
+  lockChanged: (id: ReleaseId) => void;
 }
 
 export interface Guard {
@@ -27,7 +28,13 @@ export interface Guard {
 }
 
 /** Everything of a replica that decides: its view of the cluster, the reviews' services and the controllers. */
-export function assemble(kube: Kube, home: string, tasks: RecordTasks, reporters: Reporters): Guard {
+export function assemble(
+  kube: Kube,
+  home: string,
+  tasks: RecordTasks,
+  cover: Services['cover'],
+  reporters: Reporters,
+): Guard {
   const { audit, failed } = reporters;
   let started = false;
   const enqueueAll = (): void => {
@@ -40,7 +47,10 @@ export function assemble(kube: Kube, home: string, tasks: RecordTasks, reporters
       recovery.enqueue(id);
       sweep.enqueueRelease(id);
     },
-    lock: (id) => (started ? recovery.enqueue(id) : undefined),
+    lock: (id) => {
+      reporters.lockChanged(id);
+      if (started) recovery.enqueue(id);
+    },
     namespace: (now, before) => {
       if (!started || !now) return;
       if (now.signature !== before?.signature) sweep.enqueue(now.name);
@@ -62,6 +72,7 @@ export function assemble(kube: Kube, home: string, tasks: RecordTasks, reporters
     recovery,
     services: {
       ...cluster,
+      cover,
       heartbeat: heartbeatTo(cluster),
       markFailed: (...args) => recovery.markFailed(...args),
       reportFault: (error) => failed('review', error),

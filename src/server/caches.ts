@@ -20,29 +20,20 @@ export class Caches {
     this.#onError = onError;
     setMaxListeners(0, this.#running.signal);
     const { policies, leases, records } = cluster;
-    this.#watch(policies.settingsTarget, policies.stored);
-    this.#watch(policies.namespaceTarget, policies.namespaces);
-    this.#watch(leases.target, leases.store);
+    this.watch(policies.settingsTarget, policies.stored);
+    this.watch(policies.namespaceTarget, policies.namespaces);
+    this.watch(leases.target, leases.store);
     for (const driver of DRIVERS) {
       const target = {
         path: pathOf('v1', driver),
         query: { labelSelector: RECORD_SELECTOR },
         metadataOnly: true,
       };
-      this.#watch(target, records.index.sink(driver));
+      this.watch(target, records.index.sink(driver));
     }
   }
 
-  /** Calls back on every change of a collection. For a single object, it says whether that exists. */
-  watchPresence(target: WatchTarget, onChange: (present: boolean) => void): void {
-    this.#watch(target, {
-      put: () => onChange(true),
-      remove: () => onChange(false),
-      retain: (uids) => onChange(uids.size > 0),
-    });
-  }
-
-  #watch(target: WatchTarget, sink: Sink<KubeObject>): void {
+  watch(target: WatchTarget, sink: Sink<KubeObject>): void {
     const watch = new Watch(this.#cluster.kube, target, sink);
     this.#watches.push(watch);
     void watch.run(this.#running.signal, (error) => this.#onError(error, target.path));

@@ -14,7 +14,9 @@ const MAX_QUEUE = 64;
 export class RecordPool implements RecordTasks {
   readonly #pool = new Piscina<Job, Result>({
     filename: new URL('record-worker.js', import.meta.url).href,
-    minThreads: 1,
+    // The thread takes memory, so it starts with the first large record. It then stays.
+    minThreads: 0,
+    idleTimeout: Infinity,
     maxThreads: 1,
     recordTiming: false,
     resourceLimits: { maxOldGenerationSizeMb: 160, maxYoungGenerationSizeMb: 8 },

@@ -5,14 +5,18 @@ import { Certificates } from '../certs/renewal.js';
 import { Kube, messageOf, Unavailable } from '../kube/client.js';
 import { Connection, type ClusterChoice } from '../kube/connection.js';
 import { Events } from '../cluster/events.js';
-import { MUTATING, VALIDATING } from '../kube/paths.js';
-import { configurationTarget, TlsStore } from '../certs/tls-store.js';
+import type { Services } from '../admission/context.js';
+import { TlsStore } from '../certs/tls-store.js';
+import { readWebhookConfigurations } from '../cluster/configurations.js';
+import { WebhookConfigurations } from '../controllers/webhook-configurations.js';
 import { assemble } from './assemble.js';
 import { auditTo } from './audit.js';
+import { Authenticator } from './authenticator.js';
 import { Caches } from './caches.js';
 import { createHealth } from './health.js';
 import { Metrics } from './metrics.js';
 import { RecordPool } from './record-pool.js';
+import { WatchedConfigurations } from './watched-configurations.js';
 import { createWebhook } from './webhook.js';
 
 export interface ServeOptions extends ClusterChoice {
@@ -37,33 +41,57 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
   const tasks = new RecordPool();
   const audit = auditTo(log, metrics, new Events(kube, (error) => failed('event', error)));
   const renew = (): void => (policies.loaded ? certificates.enqueue() : undefined);
-  const guard = assemble(kube, namespace, tasks, {
+  const cover: Services['cover'] = (demands) => configurations.cover(demands);
+  const guard = assemble(kube, namespace, tasks, cover, {
     audit,
     failed,
     recovered: ({ cause }) => metrics.recoveries.inc({ cause }),
     adopted: () => metrics.adoptions.inc({ via: 'sweep' }),
-    settings: renew,
+    settings: () => {
+      secure();
+      renew();
+    },
+    lockChanged: (id) => configurations.lockChanged(id),
   });
   const { services, recovery } = guard;
-  const { policies } = services;
-  const webhook = createWebhook(services, audit, metrics);
+  const { policies, leases } = services;
+  const authenticator = new Authenticator(
+    () => policies.settings,
+    () => readWebhookConfigurations(kube),
+  );
+  const webhook = createWebhook(services, authenticator, audit, metrics);
+  const secure = (): void => {
+    const ca = policies.settings.clientCertificates.ca || undefined;
+    if (certificates.leaf)
+      webhook.app.server.setSecureContext({ ...certificates.leaf, ca, minVersion: 'TLSv1.2' });
+  };
   const store = new TlsStore(kube, namespace);
   const certificates = new Certificates(
     store,
     () => policies.settings,
-    (leaf) => webhook.app.server.setSecureContext({ ...leaf, minVersion: 'TLSv1.2' }),
+    secure,
     (error) => failed('certificates', error),
   );
 
   const caches = new Caches(services, (error, path) => failed('watch', error, path));
-  for (const target of [store.target, configurationTarget(MUTATING)]) caches.watchPresence(target, renew);
-  caches.watchPresence(configurationTarget(VALIDATING), (present) => {
-    policies.switchOff(!present);
+  const watched = new WatchedConfigurations(() => {
+    policies.switchOff(!watched.installed);
+    authenticator.learn(watched.all);
+    configurations.enqueue();
     renew();
   });
+  const configurations = new WebhookConfigurations(
+    kube,
+    leases,
+    () => (caches.filled ? watched.all : undefined),
+    (error) => failed('webhook configurations', error),
+  );
+  for (const [target, sink] of watched.watches) caches.watch(target, sink);
+  caches.watch(configurations.groupTarget, configurations.groups);
+  caches.watch(store.target, { put: renew, remove: renew, retain: renew });
 
   const obstacles = (): string[] =>
-    [caches.obstacle, certificates.obstacle].filter((text) => text !== undefined);
+    [caches.obstacle, certificates.obstacle, watched.obstacle].filter((text) => text !== undefined);
   const state = (): string[] =>
     stopping.aborted ? ['stopping'] : webhook.app.server.listening ? [] : ['starting'];
   const unready = (): string[] => [...state(), ...obstacles()];
@@ -96,7 +124,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     await sleep(policies.settings.shutdownDelay);
   } finally {
     await webhook.stop();
-    for (const part of [guard, certificates, caches]) part.stop();
+    for (const part of [guard, certificates, configurations, caches]) part.stop();
     await Promise.all([health.close(), tasks.close()]);
     kube.connection.close();
   }

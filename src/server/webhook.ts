@@ -1,12 +1,13 @@
 import type { Server } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
-import { Peers } from '../kube/peers.js';
+import type { TLSSocket } from 'node:tls';
+import { fastify, type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
 import { answer } from '../admission/answer.js';
 import type { Services } from '../admission/context.js';
-import { MalformedReview, parseReview } from '../admission/review.js';
+import { MalformedReview, parseReview, type Review } from '../admission/review.js';
 import { REVIEWERS } from '../admission/route.js';
 import type { Audit } from '../findings/finding.js';
+import type { Authenticator } from './authenticator.js';
 import { createLoadShedder, MAX_BODY } from './load-shedder.js';
 import type { Metrics } from './metrics.js';
 import { respond } from '../admission/respond.js';
@@ -22,10 +23,23 @@ export interface Webhook {
   stop: () => Promise<void>;
 }
 
-export function createWebhook(context: Services, audit: Audit, metrics: Metrics): Webhook {
+/** Clients can learn a fail-closed webhook's path during an outage, so it opens no other namespace. */
+async function failsClosed({ ref: { namespace } }: Review, { policies }: Services): Promise<boolean> {
+  if (!namespace) return false;
+  return (
+    policies.cached(namespace).onOutage === 'deny' || (await policies.live(namespace)).onOutage === 'deny'
+  );
+}
+
+export function createWebhook(
+  context: Services,
+  authenticator: Authenticator,
+  audit: Audit,
+  metrics: Metrics,
+): Webhook {
   const app = fastify({
     // The certificate comes later, and is replaced while the server runs.
-    https: {},
+    https: { requestCert: true, rejectUnauthorized: false },
     bodyLimit: MAX_BODY,
     // The API server drops idle connections after 90 s. If we closed first, a review could be lost.
     keepAliveTimeout: 120_000,
@@ -48,8 +62,24 @@ export function createWebhook(context: Services, audit: Audit, metrics: Metrics)
       .code(error instanceof MalformedReview ? 400 : (error.statusCode ?? 500))
       .send({ error: error.message }),
   );
-  const shedder = createLoadShedder(new Peers(context.kube), () => context.policies.settings, metrics);
-  app.addHook('onRequest', shedder.admit);
+  const turnAway = (reply: FastifyReply): FastifyReply => {
+    metrics.reviews.inc({ webhook: 'any', decision: 'untrusted' });
+    return reply.code(403).send({ error: 'only an API server may send reviews' });
+  };
+  const shedder = createLoadShedder(metrics);
+  // A review can claim to be any user's, so a stranger's is turned away before its body is read.
+  app.addHook('onRequest', (request, reply, done) => {
+    const proceed = (trusted: boolean): void => {
+      if (!trusted) void turnAway(reply);
+      else if (shedder.admit(request, reply)) done();
+    };
+    const trusted = authenticator.isApiServer(
+      request.url.split('?', 1)[0] ?? '',
+      request.socket as TLSSocket,
+    );
+    if (typeof trusted === 'boolean') proceed(trusted);
+    else void trusted.then(proceed);
+  });
 
   for (const [webhook, reviewer] of Object.entries(REVIEWERS)) {
     const latency = metrics.latency.labels(webhook);
@@ -57,9 +87,10 @@ export function createWebhook(context: Services, audit: Audit, metrics: Metrics)
       metrics.reviews.labels(webhook, 'allowed'),
       metrics.reviews.labels(webhook, 'refused'),
     ];
-    app.post<{ Querystring: { timeout?: string } }>(`/${webhook}`, async (request, reply) => {
+    app.post<{ Querystring: { timeout?: string } }>(`/${webhook}/:secret`, async (request, reply) => {
       const started = performance.now();
       const review = parseReview(request.body);
+      if (webhook.endsWith('-strict') && !(await failsClosed(review, context))) return turnAway(reply);
       const seconds = Math.min(Number.parseInt(request.query.timeout ?? '') || 10, 30);
       const outcome = await answer(reviewer, review, seconds * 1000 * DEADLINE_SHARE, context);
       const response = respond(review.uid, outcome, Date.now());

@@ -4,6 +4,7 @@ import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.j
 import type { Operation } from '../helm/record.js';
 import { hookEventsOf, type ObjectRequest, type Sender } from '../lock/object-requests.js';
 import { isHolder } from '../lock/state.js';
+import { isUnmarkedAdoption } from '../lock/unmarked.js';
 
 /** The other releases that would lose something if an object were deleted. */
 export interface AffectedReleases {
@@ -49,9 +50,13 @@ function prunesOwnHook({ ref, metadata, failed }: ObjectRequest, { run, own, bas
 }
 
 /** An object that the release found in place and never deployed with. Its own hook may replace it all the same. */
-function isStillAdopted({ ref, metadata }: ObjectRequest, { run, release, own, deployed }: Sender): boolean {
+function isStillAdopted(
+  { ref, metadata }: ObjectRequest,
+  { run, lock, release, own, deployed }: Sender,
+): boolean {
   const hook = findHook(own, ref);
-  if (!isAdoptedBy(metadata, release) || (hook && hookRunsIn(hook, run.operation))) return false;
+  const adopted = isAdoptedBy(metadata, release) || isUnmarkedAdoption(lock, metadata);
+  if (!adopted || (hook && hookRunsIn(hook, run.operation))) return false;
   return !lists(deployed, ref) && !(run.from === 'deployed' && lists(own, ref));
 }
 

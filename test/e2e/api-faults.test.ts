@@ -3,13 +3,15 @@ import { probe } from '../../src/cluster/dry-runs.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { HOME } from '../harness/chart.js';
 import { health } from '../harness/guard.js';
-import { secret } from '../harness/objects.js';
+import { heldUpgrade } from '../harness/held.js';
+import { configMap, secret } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
+import { releaseOf, revised, store, toRecord } from '../harness/records.js';
 import { Relay } from '../harness/relay.js';
-import { Space } from '../harness/space.js';
+import { Space, type Ref } from '../harness/space.js';
 import { tenantOf } from '../harness/tenant.js';
 import { ownPlane } from './own-plane.js';
-import { eventually, refused, warned } from './shared.js';
+import { eventually, QUIET, refused, warned } from './shared.js';
 
 const own = ownPlane({ replicas: 0 });
 /** The network between the replica and the API server. */
@@ -109,5 +111,33 @@ it("refuses a tenant's adoption policy whose scope it cannot work out, but not a
     expect(await space.setPolicy('unowned', [])).toMatchObject(warned('GuardUnavailable'));
   } finally {
     link.reset();
+  }
+});
+
+it('lets no delete of a refused uninstall through while it cannot reach the API server', async () => {
+  const space = await Space.create(own.plane.client, 4);
+  await eventually(async () =>
+    expect(await space.install('web', {}, { flags: ['--replace'] })).toMatchObject(QUIET),
+  );
+  const upgrade = await heldUpgrade(space);
+  const pending = await releaseOf(space, 'web', 2);
+  const uninstalling = revised(pending, { status: 'uninstalling', deleted: new Date().toISOString() });
+  await expect(store(space, 'bob', 'PUT', toRecord(uninstalling))).rejects.toThrow('ReleaseBusy');
+  // Once the replica has seen this later change, it has seen the refusal too.
+  await setMode('audit');
+  await learns('audit');
+
+  link.stall(true);
+  try {
+    const remove = (user: string, object: Ref) =>
+      own.plane.client.apiAs(user).call('DELETE', space.path(object), { body: {} });
+    await Promise.all([
+      expect(remove('bob', configMap('web-config'))).rejects.toThrow('ReleaseBusy'),
+      expect(remove('bob', space.record('web', 1))).rejects.toThrow('ReleaseBusy'),
+    ]);
+    await remove('carol', configMap('web-config'));
+  } finally {
+    link.reset();
+    await upgrade.kill();
   }
 });

@@ -15,7 +15,7 @@ const own = ownPlane({ replicas: 3 });
 const CA_SECRET = pathOf('v1', 'secrets', HOME, 'helm-guard-ca');
 
 async function expectAllSignedBy(ca: string): Promise<void> {
-  for (const { port } of own.guard.replicas) expect((await poster(port, ca)('{}')).status).toBe(400);
+  for (const { port } of own.guard.replicas) expect((await poster(port, ca, '/')('{}')).status).toBe(403);
 }
 
 function replaced(before: string): Promise<void> {

@@ -8,7 +8,7 @@ import { health } from '../harness/guard.js';
 import { configMap, secret, workload } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { releaseOf, revised, store, toRecord } from '../harness/records.js';
-import { authorityOf, poster, reviewOf, type Post } from '../harness/reviews.js';
+import { authorityOf, pathOfWebhook, poster, reviewOf, type Post } from '../harness/reviews.js';
 import { Space, type Ref } from '../harness/space.js';
 import { ownPlane } from './own-plane.js';
 import { eventually, QUIET } from './shared.js';
@@ -18,7 +18,7 @@ let post: Post;
 let space: Space;
 
 beforeAll(async () => {
-  post = poster(own.guard.port, await authorityOf(own.plane.client));
+  post = poster(own.guard.port, await authorityOf(own.plane.client), await pathOfWebhook(own.plane.client));
   space = await Space.create(own.plane.client, 4);
   await ok(space.install('web', { objects: [workload('Deployment', 'web')] }));
 });
@@ -94,7 +94,8 @@ it.each([
 it('sheds an overload, and recovers from it', async () => {
   const ca = await authorityOf(own.plane.client);
   const headers = { 'content-type': 'application/json', 'content-length': 4 * 2 ** 20 - 32 * 1024 };
-  const target = { host: '127.0.0.1', port: own.guard.port, path: '/validate', method: 'POST', ca, headers };
+  const path = await pathOfWebhook(own.plane.client);
+  const target = { host: '127.0.0.1', port: own.guard.port, path, method: 'POST', ca, headers };
   const unfinished: ClientRequest[] = [];
   // Bodies that never arrive are added until they take up the whole allowance, which sixteen do.
   await eventually(async () => {
@@ -113,31 +114,6 @@ it('has metrics that hold no names', async () => {
   expect(text).toMatch(/helm_guard_findings_total\{code="UnreadableRecord",mode="enforce"\} 3/);
   expect(text).toMatch(/helm_guard_open_operations \d/);
   expect(text).not.toMatch(new RegExp(`${space.name}|bomb|bob`));
-});
-
-it('takes no review from a pod outside kube-system', async () => {
-  const { client } = own.plane;
-  const body = JSON.stringify(reviewOf('default', configMap('a')));
-  const ca = await authorityOf(client);
-  // Each pod gets the address that this test connects from.
-  for (const [where, status] of [
-    [new Space(client, 4, 'kube-system'), 200],
-    [space, 403],
-  ] as const) {
-    const pod = {
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { name: 'sender' },
-      spec: { containers: [{ name: 'a', image: 'a' }] },
-    };
-    await where.create(pod);
-    await where.patch(pod, { status: { podIP: '127.0.0.1', podIPs: [{ ip: '127.0.0.1' }] } }, '/status');
-    await own.guard.removeAll();
-    await own.guard.add();
-    expect((await poster(own.guard.port, ca)(body)).status).toBe(status);
-    await where.remove(pod);
-  }
-  expect(await own.guard.metric(/decision="untrusted"/)).toBe(1);
 });
 
 it('stops although a connection has never sent a request, as API servers keep spare ones', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { GUARD_CHART, HOME } from '../harness/chart.js';
 import { CLI } from '../harness/client.js';
-import { guardLog, health, type Replica } from '../harness/guard.js';
+import { guardLog, type Replica } from '../harness/guard.js';
 import { heldAt, heldUpgrade } from '../harness/held.js';
 import { ok } from '../harness/processes.js';
 import { Space } from '../harness/space.js';
@@ -43,41 +43,37 @@ async function expectBothHold({
   await expectDeployed(space, 'open');
 }
 
-async function reviewsOf(replica: Replica): Promise<number> {
-  const { text } = await health(replica, 'metrics');
-  return Number(/reviews_total\{webhook="validate",decision="allowed"\} (\d+)/.exec(text)?.[1] ?? 0);
-}
+describe.each(MAJORS)('an installation of 0.1.0, on Helm %i', (major) => {
+  const own = ownPlane({ released: true, replicas: 1, major });
+  const helm = (...args: string[]) => ok(own.plane.client.helm(major, [...args, '-n', HOME]));
 
-describe('a rolling upgrade from 0.1.0', () => {
-  const own = ownPlane({ released: true, replicas: 1 });
+  async function replaceReplica(program: string[]): Promise<void> {
+    const [old] = own.guard.replicas as [Replica];
+    own.guard.program = program;
+    await own.guard.add();
+    await own.guard.remove(old, 'SIGTERM');
+    await own.guard.inEffect();
+  }
 
   it(
-    'keeps open operations and fences, whichever replica wrote or reads them',
-    { timeout: 240_000 },
+    'is upgraded and rolled back by one command each, and keeps its locks',
+    { timeout: 180_000 },
     async () => {
-      const { guard } = own;
-      const prepare = () =>
-        Promise.all(MAJORS.map(async (major) => fencedAndOpen(await newSpace(major, own))));
-      const [readByBoth, readByNew] = [await prepare(), await prepare()];
+      const released = own.guard.program;
+      const writtenByOld = await fencedAndOpen(await newSpace(major, own));
+      // This keeps the old chart's defaults too, which is the hardest case.
+      await helm('upgrade', 'helm-guard', GUARD_CHART, '--reuse-values');
+      await replaceReplica([process.execPath, CLI]);
+      await expectBothHold(writtenByOld);
+      const mayPatchNodes = own.plane.client.kubectl(['auth', 'can-i', 'patch', 'nodes'], { user: 'guard' });
+      expect((await mayPatchNodes).stdout).toBe('no\n');
 
-      const [old] = guard.replicas as [Replica];
-      Object.assign(guard, { chart: GUARD_CHART, program: [process.execPath, CLI] });
-      await guard.install();
-      const fresh = await guard.add();
-      // Both replicas follow every lock. Each step below sends the reviews to one of them, or to both.
-      await guard.route([fresh]);
-      const readByOld = await prepare();
-      await guard.route([old]);
-      await Promise.all(readByOld.map(expectBothHold));
-
-      await guard.route([old, fresh]);
-      const before = await Promise.all([old, fresh].map(reviewsOf));
-      await Promise.all([...readByBoth, ...(await prepare())].map(expectBothHold));
-      const after = await Promise.all([old, fresh].map(reviewsOf));
-      expect(after.map((count, index) => count > before[index]!)).toEqual([true, true]);
-
-      await guard.remove(old, 'SIGTERM');
-      await Promise.all(readByNew.map(expectBothHold));
+      const writtenByNew = await fencedAndOpen(await newSpace(major, own));
+      await own.guard.removeAll();
+      await helm('rollback', 'helm-guard', '1');
+      own.guard.program = released;
+      await own.guard.scale(1);
+      await expectBothHold(writtenByNew);
       expect(guardLog(own.plane.client)).not.toMatch(/"stack"|GuardUnavailable/);
     },
   );

@@ -4,12 +4,15 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createAuthority, issueLeaf } from '../../src/certs/authority.js';
+import { pathOf } from '../../src/kube/paths.js';
 import { Client } from './client.js';
 import { daemon, freePort, stop, until } from './processes.js';
 import { tool } from './tools.js';
 
-/** Each may do anything, but admission tells them apart. */
+/** Each may do anything through RBAC. None is in `system:masters`, which the API server exempts from its queues. */
 export const PEOPLE = ['admin', 'alice', 'bob', 'carol', 'dave'];
+/** It only grants the people their role. */
+const ROOT_USER = 'root';
 const CONTROLLER_MANAGER = 'system:kube-controller-manager';
 const CONTROLLERS = 'namespace,garbagecollector,serviceaccount,pvc-protection,clusterrole-aggregation';
 
@@ -37,6 +40,7 @@ export class ControlPlane {
     await plane.#writeCredentials();
     await plane.#startEtcd();
     await plane.startApiServer();
+    await plane.#grantPeople();
     if (controllers) plane.#startControllers();
     return plane;
   }
@@ -68,6 +72,10 @@ export class ControlPlane {
     });
   }
 
+  get apiServerPid(): number | undefined {
+    return this.#apiServer?.pid;
+  }
+
   killApiServer(): Promise<void> {
     return stop(this.#apiServer);
   }
@@ -88,7 +96,7 @@ export class ControlPlane {
     const authority = await createAuthority(Date.now());
     const leaf = await issueLeaf(authority, ['127.0.0.1'], Date.now());
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-    const users = [...PEOPLE, CONTROLLER_MANAGER].map((name) => ({ name, token: randomUUID() }));
+    const users = [...PEOPLE, ROOT_USER, CONTROLLER_MANAGER].map((name) => ({ name, token: randomUUID() }));
     const files = {
       'ca.crt': authority.cert,
       'tls.crt': leaf.cert,
@@ -99,12 +107,23 @@ export class ControlPlane {
       'tokens.csv': users
         .map(
           ({ name, token }) =>
-            `${token},${name},${name},${PEOPLE.includes(name) ? 'system:masters' : 'system'}\n`,
+            `${token},${name},${name},${name === ROOT_USER ? 'system:masters' : 'people'}\n`,
         )
         .join(''),
     };
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
     for (const { name, token } of users) this.client.addUser(name, token);
+  }
+
+  async #grantPeople(): Promise<void> {
+    const body = {
+      metadata: { name: 'people' },
+      roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
+      subjects: PEOPLE.map((name) => ({ kind: 'User', name })),
+    };
+    const bindings = pathOf('rbac.authorization.k8s.io/v1', 'clusterrolebindings');
+    await this.client.apiAs(ROOT_USER).call('POST', bindings, { body });
+    await until('the role', () => this.client.api.call('GET', `${bindings}/people`));
   }
 
   async #startEtcd(): Promise<void> {

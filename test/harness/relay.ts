@@ -15,9 +15,9 @@ export class Relay {
     this.targets = targets;
   }
 
-  static async start(targets: number[] = []): Promise<Relay> {
+  static async start(targets: number[] = [], port?: number): Promise<Relay> {
     const relay = new Relay(targets);
-    relay.port = await freePort();
+    relay.port = port ?? (await freePort());
     await once(relay.#server.listen(relay.port, '127.0.0.1'), 'listening');
     return relay;
   }

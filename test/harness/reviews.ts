@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { Agent, request } from 'node:https';
+import { Agent, request, type AgentOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
+import { secretPathOf, shortNameOf } from '../../src/controllers/webhook-paths.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { HOME } from './chart.js';
 import type { Client } from './client.js';
@@ -38,9 +40,15 @@ export async function authorityOf({ api }: Client): Promise<string> {
 
 export type Post = (body: string | Buffer) => Promise<{ status: number; text: string }>;
 
+/** The secret path at which a webhook is served now. */
+export async function pathOfWebhook({ api }: Client, name = 'records'): Promise<string> {
+  const webhooks = (await readWebhookConfigurations(api)).flatMap((found) => found.webhooks ?? []);
+  return `${secretPathOf(webhooks.find((webhook) => shortNameOf(webhook) === name)!)}?timeout=10s`;
+}
+
 /** Posts straight to a server on loopback, over connections that are kept alive. */
-export function poster(port: number, ca: string, path = '/validate?timeout=10s'): Post {
-  const agent = new Agent({ ca, keepAlive: true });
+export function poster(port: number, ca: string, path: string, client: AgentOptions = {}): Post {
+  const agent = new Agent({ ca, keepAlive: true, ...client });
   const headers = { 'content-type': 'application/json' };
   return (body) =>
     new Promise((resolve, reject) => {

@@ -25,9 +25,22 @@ function replica(delay: number): { services: Services; writes: string[]; faults:
     },
   };
   const failed = (_task: string, error: unknown): void => void faults.push(error);
-  const reporters = { audit: ignore, failed, recovered: ignore, adopted: ignore, settings: ignore };
+  const reporters = {
+    audit: ignore,
+    failed,
+    recovered: ignore,
+    adopted: ignore,
+    settings: ignore,
+    lockChanged: ignore,
+  };
   return {
-    services: assemble(kube as unknown as Kube, 'helm-guard', ON_THIS_THREAD, reporters).services,
+    services: assemble(
+      kube as unknown as Kube,
+      'helm-guard',
+      ON_THIS_THREAD,
+      async () => undefined,
+      reporters,
+    ).services,
     writes,
     faults,
   };
@@ -41,7 +54,7 @@ it.each([
 ])('a review %s', async (_name, delay, codes, expected) => {
   vi.useFakeTimers();
   const { services, writes } = replica(delay);
-  const outcome = answer(REVIEWERS.validate!, review, 8000, services);
+  const outcome = answer(REVIEWERS.records!, review, 8000, services);
   await vi.runAllTimersAsync();
   expect([(await outcome).findings.map(({ code }) => code), writes]).toEqual([codes, expected]);
 });

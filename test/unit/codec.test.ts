@@ -104,7 +104,7 @@ it('reads back every lock that it writes', () => {
 it.each([
   ['{', 'settings.json is not valid'],
   ['{"adoption":"false"}', 'adoption is not valid'],
-  ['{"trustedNamespaces":"kube-system"}', 'trustedNamespaces is not valid'],
+  ['{"adoptable":"configmaps"}', 'adoptable is not valid'],
   ['{"certificates":{"source":"vault"}}', 'certificates.source is not valid'],
 ])('refuses the settings %s', (json, message) => {
   expect(() => parseSettings({ 'settings.json': json })).toThrow(message);

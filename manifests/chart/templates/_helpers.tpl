@@ -25,3 +25,33 @@ system:serviceaccount:{{ .Release.Namespace }}:helm-guard
 {{- define "helm-guard.mode" -}}
 {{ .Values.defaults.mode | default "off" }}
 {{- end }}
+
+{{/* JSON of the resources that the server may patch, by API group. */}}
+{{- define "helm-guard.adoptableResources" -}}
+{{- $defaults := .Files.Get "files/adoptable.yaml" | fromYaml }}
+{{- $onlyGroups := without (.Values.adopt.apiGroups | default list) "*" }}
+{{- $found := dict }}
+{{- range $scope := ternary (list "namespaced") (list "namespaced" "cluster") (empty .Values.adopt.clusterRules) }}
+  {{- range $group, $resources := get $defaults $scope }}
+    {{- if or (empty $onlyGroups) (has $group $onlyGroups) }}
+      {{- $_ := set $found $group (concat (get $found $group | default list) $resources) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $added := .Values.adopt.resources | default list }}
+{{- range $group := $onlyGroups }}
+  {{- if not (or (hasKey $defaults.namespaced $group) (hasKey $defaults.cluster $group) (eq $group "admissionregistration.k8s.io")) }}
+    {{- $added = append $added (print "*." $group) }}
+  {{- end }}
+{{- end }}
+{{- range $added }}
+  {{- $parts := splitn "." 2 . }}
+  {{- $group := $parts._1 | default "" }}
+  {{- if or (has $group (list "admissionregistration.k8s.io" "coordination.k8s.io")) (has . (list "nodes" "*")) }}
+    {{- fail (printf "adopt.resources may not hold %s: helm-guard keeps away from Nodes, Leases and admission objects" .) }}
+  {{- end }}
+  {{- $resources := append (get $found $group | default list) $parts._0 | uniq }}
+  {{- $_ := set $found $group (ternary (list "*") $resources (has "*" $resources)) }}
+{{- end }}
+{{- ternary $found dict .Values.adopt.enabled | toJson }}
+{{- end }}

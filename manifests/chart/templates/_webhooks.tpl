@@ -9,104 +9,83 @@ annotations:
   {{- end }}
 {{- end }}
 
-{{/* Takes (root, name, path, failure policy). The server maintains the caBundle. */}}
+{{/*
+The fields that every webhook has. The server adds the caBundle and a secret path.
+  root     the chart's context
+  name     the webhook's name, without its domain
+  failure  Ignore or Fail
+  percent  its timeout, as a share of webhook.timeoutSeconds
+*/}}
 {{- define "helm-guard.webhook" -}}
-{{- $root := index . 0 -}}
-name: {{ index . 1 }}.helm-guard.io
+name: {{ .name }}.helm-guard.io
 admissionReviewVersions: [v1]
 sideEffects: NoneOnDryRun
-failurePolicy: {{ index . 3 }}
-timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+failurePolicy: {{ .failure }}
+timeoutSeconds: {{ max 2 (div (mul .root.Values.webhook.timeoutSeconds .percent) 100) }}
 clientConfig:
-  {{- with $root.Values.webhook.url }}
-  url: {{ printf "%s/%s" (trimSuffix "/" .) (index $ 2) | quote }}
+  {{- if .root.Values.webhook.url }}
+  url: {{ include "helm-guard.url" . | quote }}
   {{- else }}
-  service: { name: helm-guard, namespace: {{ $root.Release.Namespace | quote }}, path: /{{ index . 2 }} }
+  service: { name: helm-guard, namespace: {{ .root.Release.Namespace | quote }} }
   {{- end }}
 {{- end }}
 
-{{/* Selects namespaces where a label, or else its default, is among some values. Takes (label, default, in, others). */}}
-{{- define "helm-guard.labelIn" -}}
-{{- if has (index . 1) (index . 2) -}}
-- { key: helm-guard.io/{{ index . 0 }}, operator: NotIn, values: {{ index . 3 | toJson }} }
-{{- else -}}
-- { key: helm-guard.io/{{ index . 0 }}, operator: In, values: {{ index . 2 | toJson }} }
+{{- define "helm-guard.baseUrl" -}}
+{{ trimSuffix "/" .Values.webhook.url }}/
 {{- end }}
+
+{{/* A URL cannot be left to the server, so an upgrade repeats the one that the server wrote. Takes root and name. */}}
+{{- define "helm-guard.url" -}}
+{{- $url := include "helm-guard.baseUrl" .root }}
+{{- range $kind := list "ValidatingWebhookConfiguration" "MutatingWebhookConfiguration" }}
+  {{- range (lookup "admissionregistration.k8s.io/v1" $kind "" "helm-guard").webhooks }}
+    {{- if and (eq .name (print $.name ".helm-guard.io")) (hasPrefix $url (.clientConfig.url | default "")) }}
+      {{- $url = .clientConfig.url }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $url }}
+{{- end }}
+
+{{/*
+Selects the namespaces where a label, or else its default, has one of some values.
+  label, default  the label's name without its prefix, and its default
+  wanted, others  the values to select, and all the rest
+*/}}
+{{- define "helm-guard.labelIn" -}}
+{{- if has .default .wanted -}}
+- { key: helm-guard.io/{{ .label }}, operator: NotIn, values: {{ toJson .others }} }
+{{- else -}}
+- { key: helm-guard.io/{{ .label }}, operator: In, values: {{ toJson .wanted }} }
+{{- end }}
+{{- end }}
+
+{{- define "helm-guard.otherNamespaces" -}}
+- { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
 {{- end }}
 
 {{- define "helm-guard.guardedNamespaces" -}}
-- { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
-{{ include "helm-guard.labelIn" (list "mode" (include "helm-guard.mode" .) (list "enforce" "warn" "audit") (list "off")) }}
+{{ include "helm-guard.otherNamespaces" . }}
+{{ include "helm-guard.labelIn" (dict "label" "mode" "default" (include "helm-guard.mode" .) "wanted" (list "enforce" "warn" "audit") "others" (list "off")) }}
 {{- end }}
 
-{{/*
-Kubernetes' own actors are never delayed. They are named one by one, since Helm runs under service
-accounts of kube-system too.
-*/}}
-{{- define "helm-guard.notSystem" -}}
-- name: not-kubernetes-itself
-  expression: >-
-    !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in [
-    '{{ include "helm-guard.user" . }}',
-    'system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler',
-    {{- range list "generic-garbage-collector" "namespace-controller" "pod-garbage-collector" "deployment-controller" "horizontal-pod-autoscaler" "ttl-after-finished-controller" "persistent-volume-binder" "pvc-protection-controller" "pv-protection-controller" "clusterrole-aggregation-controller" "service-controller" }}
-    'system:serviceaccount:kube-system:{{ . }}',
-    {{- end }}
-    'system:serviceaccount:kube-system:root-ca-cert-publisher'])
+{{- define "helm-guard.failOpenNamespaces" -}}
+{{ include "helm-guard.guardedNamespaces" . }}
+{{ include "helm-guard.labelIn" (dict "label" "on-outage" "default" .Values.defaults.onOutage "wanted" (list "allow") "others" (list "deny")) }}
 {{- end }}
 
-{{/*
-Leaves out what Helm never sends: collection deletes, reviews, and the cluster's own bookkeeping. A chart may
-hold a Lease or an EndpointSlice, so their deletes are reviewed.
-*/}}
-{{- define "helm-guard.notBookkeeping" -}}
-- name: not-bookkeeping
-  expression: >-
-    (request.operation != 'DELETE' || has(request.name) && request.name != '')
-    && !((request.resource.group + '/' + request.resource.resource) in ['/events', 'events.k8s.io/events',
-    '/nodes', '/bindings'])
-    && !(request.operation != 'DELETE' && request.resource.group in ['coordination.k8s.io', 'discovery.k8s.io'])
-    && !(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])
-    && !(request.resource.resource in ['pods', 'replicasets', 'controllerrevisions', 'leases', 'endpointslices']
-    && has((object != null ? object : oldObject).metadata.ownerReferences))
+{{- define "helm-guard.failClosedNamespaces" -}}
+{{ include "helm-guard.guardedNamespaces" . }}
+{{ include "helm-guard.labelIn" (dict "label" "on-outage" "default" .Values.defaults.onOutage "wanted" (list "deny") "others" (list "allow")) }}
 {{- end }}
 
-{{/* The two webhooks on releases' objects. Takes (root, name suffix, failure policy, scope, namespace selector). */}}
-{{- define "helm-guard.objectWebhooks" -}}
-{{- $root := index . 0 -}}
-- {{ include "helm-guard.webhook" (list $root (print "objects" (index . 1)) "validate" (index . 2)) | indent 2 | trim }}
-  rules:
-    - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE, DELETE], scope: {{ index . 3 }} }
-  {{- index . 4 | nindent 2 }}
-  objectSelector:
-    matchLabels: { app.kubernetes.io/managed-by: Helm }
-  matchConditions:
-    {{- include "helm-guard.notSystem" $root | nindent 4 }}
-    {{- include "helm-guard.notBookkeeping" $root | nindent 4 }}
-    - name: of-another-namespace-than-ours
-      expression: >-
-        [object, oldObject].exists(o, o != null && has(o.metadata.annotations)
-        && 'meta.helm.sh/release-namespace' in o.metadata.annotations
-        && o.metadata.annotations['meta.helm.sh/release-namespace'] != '{{ $root.Release.Namespace }}')
-# Hooks, and objects that --take-ownership has yet to label, carry nothing that a selector could match.
-- {{ include "helm-guard.webhook" (list $root (print "hooks" (index . 1)) "validate" (index . 2)) | indent 2 | trim }}
-  rules:
-    - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [CREATE, DELETE], scope: {{ index . 3 }} }
-  {{- index . 4 | nindent 2 }}
-  matchConditions:
-    {{- include "helm-guard.notSystem" $root | nindent 4 }}
-    {{- include "helm-guard.notBookkeeping" $root | nindent 4 }}
-    - name: hook-or-being-adopted
-      expression: >-
-        [object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.annotations)
-        && ('helm.sh/hook' in o.metadata.annotations || object == null && 'helm-guard.io/adopted-by' in o.metadata.annotations)
-        && !('meta.helm.sh/release-namespace' in o.metadata.annotations && has(o.metadata.labels)
-        && o.metadata.labels.exists(k, k == 'app.kubernetes.io/managed-by' && o.metadata.labels[k] == 'Helm')))
+{{/* Skips the Pods and ReplicaSets of workloads. A selector costs the API server far less than a condition. */}}
+{{- define "helm-guard.notOfWorkloads" -}}
+- { key: pod-template-hash, operator: DoesNotExist }
+- { key: controller-revision-hash, operator: DoesNotExist }
 {{- end }}
 
-{{/* CEL: the write changes a helm-guard.io/ label or annotation of a Namespace whose key matches a pattern. */}}
-{{- define "helm-guard.changesPolicy" -}}
-[object, oldObject].exists(a, a != null && ['labels', 'annotations'].exists(f, f in a.metadata
-&& a.metadata[f].exists(k, k.matches('^helm-guard[.]io/{{ . }}') && [object, oldObject].exists(b,
-b == null || !(f in b.metadata) || !(k in b.metadata[f]) || b.metadata[f][k] != a.metadata[f][k]))))
+{{- define "helm-guard.managedByHelm" -}}
+- { key: app.kubernetes.io/managed-by, operator: In, values: [Helm] }
+{{ include "helm-guard.notOfWorkloads" . }}
 {{- end }}

@@ -11,7 +11,9 @@ spec:
     matchLabels: {{- include "helm-guard.selector" . | nindent 6 }}
   strategy:
     # On the host's network, a surge could find no node with free ports.
-    rollingUpdate: {{ ternary "{ maxSurge: 0, maxUnavailable: 1 }" "{ maxSurge: 1, maxUnavailable: 0 }" .Values.webhook.hostNetwork }}
+    rollingUpdate:
+      maxSurge: {{ ternary 0 1 .Values.webhook.hostNetwork }}
+      maxUnavailable: {{ ternary 1 0 .Values.webhook.hostNetwork }}
   template:
     metadata:
       labels: {{- include "helm-guard.labels" . | nindent 8 }}

@@ -17,15 +17,18 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [helm-guard]
-    verbs: [get, watch{{ if ne .Values.certificates.source "cert-manager" }}, patch{{ end }}]
+    verbs: [get, watch, patch]
+  # Which API groups the webhooks' rules must name.
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [watch] }
   {{- if .Values.recovery.enabled }}
   - { apiGroups: [""], resources: [secrets, configmaps], verbs: [update] }
   {{- end }}
-  {{- if .Values.adopt.enabled }}
-  - { apiGroups: {{ toJson .Values.adopt.apiGroups }}, resources: ["*"], verbs: [patch] }
-  {{- if or (has "*" .Values.adopt.apiGroups) (has "rbac.authorization.k8s.io" .Values.adopt.apiGroups) }}
-  # Kubernetes asks for these even to annotate a role or a binding.
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [escalate, bind] }
+  {{- range $group, $resources := include "helm-guard.adoptableResources" . | fromJson }}
+  - { apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [patch] }
+  {{- if eq $group "rbac.authorization.k8s.io" }}
+  # Kubernetes asks for these even to annotate a role or a binding. The confinement policy allows nothing more.
+  - { apiGroups: [{{ $group }}], resources: [roles{{ if or (has "clusterroles" $resources) (has "*" $resources) }}, clusterroles{{ end }}], verbs: [escalate] }
+  - { apiGroups: [{{ $group }}], resources: [roles, clusterroles], verbs: [bind] }
   {{- end }}
   {{- end }}
 ---

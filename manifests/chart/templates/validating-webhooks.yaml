@@ -1,47 +1,124 @@
+{{- /* docs/operations.md has a table of what each webhook receives. The server writes the rules that are missing here. */ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "helm-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- /* A failure policy is per webhook, so each namespaced one comes once per on-outage value. */}}
-  {{- range $outage, $failure := dict "allow" "Ignore" "deny" "Fail" }}
-  {{- $suffix := ternary "" "-strict" (eq $outage "allow") }}
-  {{- $byOutage := include "helm-guard.labelIn" (list "on-outage" $.Values.defaults.onOutage (list $outage) (without (list "allow" "deny") $outage)) }}
-  {{- $namespaces := print "namespaceSelector:\n  matchExpressions:" (include "helm-guard.guardedNamespaces" $ | nindent 4) ($byOutage | nindent 4) }}
-  - {{ include "helm-guard.webhook" (list $ (print "records" $suffix) "validate" $failure) | indent 4 | trim }}
+  # The first write of an operation. Its manifest is compared with the cluster, which takes the longest.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "records" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
     rules:
-      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
-    {{- $namespaces | nindent 4 }}
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
     objectSelector:
       matchLabels: { owner: helm }
-    matchConditions:
-      {{- include "helm-guard.notSystem" $ | nindent 6 }}
-      # A collection delete, which namespace deletion uses, has no name.
-      - name: is-record
-        expression: has(request.name) && request.name.startsWith('sh.helm.release.v1.')
-  {{- include "helm-guard.objectWebhooks" (list $ $suffix $failure "Namespaced" $namespaces) | nindent 2 }}
-  {{- end }}
-  {{- include "helm-guard.objectWebhooks" (list $ "-cluster" "Ignore" "Cluster" "namespaceSelector: {}") | nindent 2 }}
-  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
-  - {{ include "helm-guard.webhook" (list $ "objects-elsewhere" "validate" "Ignore") | indent 4 | trim }}
+    matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
+
+  # The server adds a condition that leaves out the superseding of a deployed revision, unless a late run could send it.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "record-changes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
     rules:
-      - { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced }
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
-      matchExpressions:
-        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
-        {{- include "helm-guard.labelIn" (list "mode" (include "helm-guard.mode" .) (list "off") (list "enforce" "warn" "audit")) | nindent 8 }}
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
     objectSelector:
-      matchLabels: { app.kubernetes.io/managed-by: Helm }
-    matchConditions:
-      {{- include "helm-guard.notSystem" $ | nindent 6 }}
-      {{- include "helm-guard.notBookkeeping" $ | nindent 6 }}
+      matchLabels: { owner: helm }
+    matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
+
+  # Creates of hooks, and deletes. A hook has no label that a selector could match.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
+
+  # The same for Pods. A Job can have the label of its own Pods, so only this webhook may skip that label.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "pods" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
+        - { key: batch.kubernetes.io/job-name, operator: DoesNotExist }
+    matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
+
+  # The same for Namespaces, whatever their own labels say. A delete lists everything inside, so it takes longer.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "namespaces" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, DELETE], scope: Cluster }
+    matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
+
+  # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-elsewhere" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.otherNamespaces" . | nindent 8 }}
+        {{- include "helm-guard.labelIn" (dict "label" "mode" "default" (include "helm-guard.mode" .) "wanted" (list "off") "others" (list "enforce" "warn" "audit")) | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.managedByHelm" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.couldBeHelm" . | nindent 6 }}
       - name: of-another-namespace
         expression: >-
-          has(oldObject.metadata.annotations) && 'meta.helm.sh/release-namespace' in oldObject.metadata.annotations
-          && !(oldObject.metadata.annotations['meta.helm.sh/release-namespace'] in [request.namespace, '{{ .Release.Namespace }}'])
-  - {{ include "helm-guard.webhook" (list $ "policy" "validate-policy" "Ignore") | indent 4 | trim }}
+          {{- include "helm-guard.owned" (dict "root" . "object" "oldObject") | nindent 10 }}
+          && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != request.namespace
+
+  # It has rules only while a run that lost its lock may be alive. The server then adds a condition that names it.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "late-writes" "failure" "Ignore" "percent" 30) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.managedByHelm" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.writeConditions" . | nindent 6 }}
+
+  # It has rules only while a release needs them: for Leases in a chart, and for adopted objects that bear no mark.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "extra-deletes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.couldBeHelm" . | nindent 6 }}
+      - name: not-sent-by-another-webhook
+        expression: >-
+          request.resource.resource == 'leases' || !{{ include "helm-guard.knownToHelm" . | nindent 10 | trim }}
+  {{- if not .Values.adopt.enabled }}
+
+  # Otherwise the mutating webhook named handover receives these.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "owner-changes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.managedByHelm" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.couldBeHelm" . | nindent 6 }}
+      - name: changes-owner
+        expression: >-
+          {{- include "helm-guard.changesOwner" . | nindent 10 }}
+  {{- end }}
+
+  # A failure policy is per webhook, so on-outage=deny has three of its own.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "records-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failClosedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchLabels: { owner: helm }
+    matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
+
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failClosedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
+
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "writes-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+    namespaceSelector:
+      matchExpressions: {{- include "helm-guard.failClosedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchExpressions: {{- include "helm-guard.managedByHelm" . | nindent 8 }}
+    matchConditions: {{- include "helm-guard.writeConditions" . | nindent 6 }}
+
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "policy" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
       - name: changes-policy
         expression: >-
-          {{- include "helm-guard.changesPolicy" "" | nindent 10 }}
+          {{- include "helm-guard.changesPolicy" (dict "prefix" "") | nindent 10 }}

@@ -3,12 +3,14 @@ import { FLUX_LABEL, lists, toListed, type Listed } from '../../helm/contents.js
 import type { ManifestObject } from '../../helm/manifest.js';
 import { describeObject, groupKind, groupOf, isMapping, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, ownerOf, type Owner, type Standing } from '../../helm/ownership.js';
-import { hasStatus } from '../../kube/client.js';
+import { hasStatus, ignoring } from '../../kube/client.js';
+import { resourceName } from '../../kube/discovery.js';
 import { isPathSegment } from '../../kube/paths.js';
 import { tryApply, tryCreate, type Trial } from '../../cluster/dry-runs.js';
 import { CONCURRENCY, isLive, type Live, type Lookup } from '../../cluster/objects.js';
 import type { Owners } from '../../cluster/owners.js';
-import { visibleOwners } from './context.js';
+import { visibleOwners, type CliContext } from './context.js';
+import { adviceToGrant, isAdoptable } from '../../policy/adoptable.js';
 import { otherManagerOf } from '../../policy/adoption.js';
 import { handFieldsToHelm } from '../../mutators/field-managers.js';
 import { changedFields, leftoverFields, prunedFields } from '../../validators/leftover-fields.js';
@@ -105,6 +107,14 @@ function effectsOn(
   };
 }
 
+/** Where the release's namespace adopts by policy, says why that will not reach this object. */
+async function beyondPolicy({ resource }: Live, { policies }: CliContext, release: Owner): Promise<string[]> {
+  if (!policies.loaded || isAdoptable(policies.settings, resource)) return [];
+  const policy = await policies.of(release.namespace).catch(ignoring(403));
+  const adopts = policy !== undefined && policy.adopt !== 'never';
+  return adopts ? [`policy cannot adopt it: ${adviceToGrant(resourceName(resource))}`] : [];
+}
+
 async function checkLive(
   lookup: Entry & Live,
   standing: Standing,
@@ -133,7 +143,11 @@ async function checkLive(
     live: lookup,
     incoming,
     taken: taken || undefined,
-    notes: manager ? [`it is managed by ${manager}`] : [],
+    notes: manager
+      ? [`it is managed by ${manager}`]
+      : own
+        ? []
+        : await beyondPolicy(lookup, cluster, release),
     unchecked: trial.forbidden ? 'a dry run of its update was forbidden' : undefined,
   };
 }

@@ -6,7 +6,7 @@ import { openCluster, type Cluster } from '../../cluster/cluster.js';
 import { Connection, type ClusterChoice } from '../../kube/connection.js';
 import { Owners } from '../../cluster/owners.js';
 import { pathOf } from '../../kube/paths.js';
-import { readWebhookConfigurations, type WebhookConfiguration } from '../../certs/tls-store.js';
+import { readWebhookConfigurations, type WebhookConfiguration } from '../../cluster/configurations.js';
 
 const API_TIMEOUT = 20_000;
 

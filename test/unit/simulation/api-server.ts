@@ -1,17 +1,12 @@
 import type { Attempt, Request, Result } from './actors.js';
 import { chance, hop, sleep, upTo } from './clock.js';
 import type { GuardPod } from './guard-pod.js';
-import type { AdmissionResponse } from './replica.js';
+import { isReviewed, type AdmissionResponse } from './replica.js';
 import { KINDS, NAMESPACE, prepare } from './store.js';
 import { REQUEST_TIMEOUT, type World } from './world.js';
 
 const CODES = { stored: 200, refused: 403, 'not found': 404, exists: 409, lost: 504, outage: 500 };
 const OPTION_KINDS = { CREATE: 'CreateOptions', UPDATE: 'UpdateOptions', DELETE: 'DeleteOptions' };
-
-/** The chart's rules send every write of records and owned objects, but no update of a hook. */
-function isReviewed({ verb, plural }: Request): boolean {
-  return verb !== 'UPDATE' || plural === 'secrets' || plural === 'configmaps';
-}
 
 function reviewOf({ actor, verb, plural, name, options, old, object }: Attempt): object {
   const { apiVersion, kind } = KINDS[plural];
@@ -108,7 +103,7 @@ export class ApiServer {
   }
 
   async #ask(pod: GuardPod, attempt: Attempt): Promise<AdmissionResponse | undefined> {
-    if (!isReviewed(attempt)) return { uid: '', allowed: true };
+    if (!isReviewed(attempt, this.#world.store)) return { uid: '', allowed: true };
     await hop();
     const response = await pod.review(reviewOf(attempt));
     await hop();

@@ -3,17 +3,40 @@ import { respond, type AdmissionResponse } from '../../../src/admission/respond.
 import { parseReview } from '../../../src/admission/review.js';
 import { REVIEWERS } from '../../../src/admission/route.js';
 import { ON_THIS_THREAD } from '../../../src/helm/tasks.js';
+import { ownerKey, ownerOf, sameOwner } from '../../../src/helm/ownership.js';
+import { decodeLock } from '../../../src/lock/codec.js';
+import { demandsOf, mergeDemands } from '../../../src/lock/demands.js';
 import type { Kube } from '../../../src/kube/client.js';
 import { assemble } from '../../../src/server/assemble.js';
 import { Caches } from '../../../src/server/caches.js';
+import type { Attempt } from './actors.js';
 import { sleep } from './clock.js';
-import { HOME } from './store.js';
+import { HOME, NAMESPACE, type Store } from './store.js';
 
 export type { AdmissionResponse };
 
 export interface Replica {
   review: (body: unknown) => Promise<AdmissionResponse>;
   stop: () => void;
+}
+
+/** What the chart's rules and the server's conditions send. The conditions are taken to follow the locks at once. */
+export function isReviewed({ verb, plural, actor, old, object }: Attempt, store: Store): boolean {
+  const locks = store
+    .list('leases')
+    .flatMap(({ metadata }) => decodeLock(metadata.annotations?.['helm-guard.io/lock']) ?? []);
+  const { writers, releases } = mergeDemands(locks.map(({ id, lock }) => demandsOf(id, lock)));
+  const labels = object?.metadata.labels;
+  if (labels?.owner === 'helm') {
+    const supersedes = old?.metadata.labels?.status === 'deployed' && labels.status === 'superseded';
+    return !supersedes || releases.includes(`${NAMESPACE}/${labels.name}`);
+  }
+  const [owner, former] = [ownerOf(object?.metadata), ownerOf(old?.metadata)];
+  if (verb === 'DELETE' || (verb === 'CREATE' && plural === 'jobs')) return true;
+  return (
+    !!owner &&
+    ((!!former && !sameOwner(owner, former)) || writers.includes(`${actor.user.username} ${ownerKey(owner)}`))
+  );
 }
 
 const ignore = (): void => undefined;
@@ -28,12 +51,13 @@ export async function startReplica(
   kube: Pick<Kube, 'call' | 'find' | 'pages' | 'list' | 'stream'>,
   onError: (error: unknown) => void,
 ): Promise<Replica> {
-  const guard = assemble(kube as Kube, HOME, ON_THIS_THREAD, {
+  const guard = assemble(kube as Kube, HOME, ON_THIS_THREAD, async () => undefined, {
     audit: ignore,
     failed: (_task, error) => onError(error),
     recovered: ignore,
     adopted: ignore,
     settings: ignore,
+    lockChanged: ignore,
   });
   const caches = new Caches(guard.services, onError);
   while (caches.obstacle) await sleep(100);
@@ -41,7 +65,7 @@ export async function startReplica(
   return {
     async review(body) {
       const review = parseReview(body);
-      const outcome = await answer(REVIEWERS.validate!, review, REVIEW_TIME, guard.services);
+      const outcome = await answer(REVIEWERS.records!, review, REVIEW_TIME, guard.services);
       return respond(review.uid, outcome, Date.now());
     },
     stop() {

@@ -1,0 +1,124 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Webhook, WebhookConfiguration, WebhookRule } from '../cluster/configurations.js';
+import { RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
+import type { Demands } from '../lock/demands.js';
+import type { Patch } from '../mutators/metadata-patch.js';
+import { needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
+
+// The parts of the webhook configurations that depend on the cluster, and so cannot come from the chart.
+
+export interface Needs extends Demands {
+  /** The API groups that the cluster serves. */
+  groups: string[];
+}
+
+/** Kubernetes writes to these groups all day, or depends on them to start, and they hold nothing of Helm's. */
+const SKIPPED_GROUPS = new Set([
+  '',
+  'admissionregistration.k8s.io',
+  'authentication.k8s.io',
+  'authorization.k8s.io',
+  'certificates.k8s.io',
+  'coordination.k8s.io',
+  'events.k8s.io',
+]);
+
+/** The core group but for Events, Nodes, Namespaces and Pods. Kubernetes adds no resources to it. */
+const CORE = [
+  'configmaps',
+  'endpoints',
+  'limitranges',
+  'persistentvolumeclaims',
+  'persistentvolumes',
+  'podtemplates',
+  'replicationcontrollers',
+  'resourcequotas',
+  'secrets',
+  'serviceaccounts',
+  'services',
+];
+
+/** The API server accepts an expression of 100,000 characters. Past this, the webhook is not narrowed. */
+const MAX_CONDITION = 50_000;
+const LATE_RUN = 'late-run';
+
+function rule(operations: string[], apiGroups: string[], resources: string[], scope = '*'): WebhookRule {
+  return { operations, apiGroups, apiVersions: ['*'], resources, scope };
+}
+
+function rulesFor(operations: string[], { groups }: Needs, moreCore: string[], scope = '*'): WebhookRule[] {
+  // EndpointSlices change with every Pod, and a chart's own matter only when they are deleted.
+  const wanted = (group: string): boolean =>
+    !SKIPPED_GROUPS.has(group) && (group !== 'discovery.k8s.io' || operations.includes('DELETE'));
+  return [
+    rule(operations, [''], [...CORE, ...moreCore], scope),
+    rule(operations, groups.filter(wanted), ['*'], scope),
+  ];
+}
+
+function deleteRule(resource: string): WebhookRule {
+  const [plural = '', ...group] = resource.split('.');
+  return rule(['DELETE'], [group.join('.')], [plural]);
+}
+
+/** By the webhook's name. The chart gives the rules of all others. */
+const RULES: Record<string, (needs: Needs) => WebhookRule[]> = {
+  objects: (needs) => rulesFor(['CREATE', 'DELETE'], needs, []),
+  'objects-elsewhere': (needs) => rulesFor(['DELETE'], needs, ['pods'], 'Namespaced'),
+  'objects-strict': (needs) => rulesFor(['CREATE', 'DELETE'], needs, ['pods'], 'Namespaced'),
+  'writes-strict': (needs) => rulesFor(['CREATE', 'UPDATE'], needs, ['pods'], 'Namespaced'),
+  'late-writes': (needs) =>
+    needs.writers.length ? rulesFor(['CREATE', 'UPDATE'], needs, ['pods', 'namespaces']) : [],
+  'extra-deletes': ({ deletes }) => deletes.map(deleteRule),
+  'owner-changes': (needs) => rulesFor(['UPDATE'], needs, ['pods', 'namespaces']),
+  handover: (needs) => rulesFor(['UPDATE'], needs, ['pods', 'namespaces']),
+};
+
+const annotation = (key: string): string => `object.metadata.annotations['${key}']`;
+
+/** The condition that narrows a webhook to what late runs could send. A JSON string is a CEL string too. */
+const CONDITIONS: Record<string, (needs: Needs) => string> = {
+  'late-writes': ({ writers }) =>
+    `request.userInfo.username + ' ' + ${annotation(RELEASE_NAMESPACE)} + '/' + ${annotation(RELEASE_NAME)} in ${JSON.stringify(writers)}`,
+  'record-changes': ({ releases }) =>
+    `request.operation != 'UPDATE' || oldObject.metadata.labels.status != 'deployed' || object.metadata.labels.status != 'superseded' || request.namespace + '/' + object.metadata.labels.name in ${JSON.stringify(releases)}`,
+};
+
+function withCondition({ matchConditions = [] }: Webhook, expression: string): Webhook['matchConditions'] {
+  const others = matchConditions.filter(({ name }) => name !== LATE_RUN);
+  return expression.length <= MAX_CONDITION ? [...others, { name: LATE_RUN, expression }] : others;
+}
+
+function changesOf(webhook: Webhook, needs: Needs, now: number, started: number): [string, unknown][] {
+  const name = shortNameOf(webhook);
+  const changes: [string, unknown][] = [];
+  const rules = RULES[name]?.(needs);
+  if (rules && !isDeepStrictEqual(rules, webhook.rules ?? [])) changes.push(['rules', rules]);
+  const expression = CONDITIONS[name]?.(needs);
+  const conditions = expression && withCondition(webhook, expression);
+  if (conditions && !isDeepStrictEqual(conditions, webhook.matchConditions))
+    changes.push(['matchConditions', conditions]);
+  if (needsNewPath(webhook, now, started)) {
+    const [{ url }, path] = [webhook.clientConfig, newPath(webhook, now)];
+    // The URL's start is kept as it was typed, because the confinement policy compares it as text.
+    const origin = url?.split('/', 3).join('/');
+    changes.push(origin ? ['clientConfig/url', origin + path] : ['clientConfig/service/path', path]);
+  }
+  return changes;
+}
+
+/** What a configuration lacks. `started` is when this replica started. */
+export function configurationPatch(
+  { webhooks = [] }: WebhookConfiguration,
+  needs: Needs,
+  now: number,
+  started: number,
+): Patch {
+  return webhooks.flatMap((webhook, index) =>
+    changesOf(webhook, needs, now, started).map(([field, value]) => ({
+      op: 'add' as const,
+      path: `/webhooks/${index}/${field}`,
+      value,
+    })),
+  );
+}

@@ -1,0 +1,46 @@
+import type { Contents } from '../helm/contents.js';
+import { groupKind } from '../helm/object.js';
+import { ownerKey } from '../helm/ownership.js';
+import type { ReleaseId } from '../helm/record.js';
+import { isHolder, type Lock, type State } from './state.js';
+
+/** The reviews that locks need besides those that the API server always sends. */
+export interface Demands {
+  /** The object writes of a user for a release, each as `USER NAMESPACE/RELEASE`. */
+  writers: string[];
+  /** The writes that supersede a deployed revision of these releases, each as `NAMESPACE/RELEASE`. */
+  releases: string[];
+  /** The deletes of these resources, named like `widgets.example.com`. */
+  deletes: string[];
+}
+
+const LEASES = 'leases.coordination.k8s.io';
+
+/** A suspended run is included, so that the API server knows of it before a successor fences it. */
+const MAY_WRITE_LATE = new Set<State>(['suspended', 'fenced', 'failing']);
+
+export function listsLeases({ objects }: Contents): true | undefined {
+  return objects.some((entry) => groupKind(entry) === 'Lease.coordination.k8s.io') || undefined;
+}
+
+export function demandsOf(id: ReleaseId, { target = id.namespace, runs, unmarked = {} }: Lock): Demands {
+  const late = runs.filter(({ state, operation }) => MAY_WRITE_LATE.has(state) && operation !== 'uninstall');
+  const overtaken = runs.some((run) => !isHolder(run) && run.state !== 'cleaning');
+  return {
+    writers: late.flatMap(({ caller }) => (caller ? `${caller.user.username} ${target}/${id.name}` : [])),
+    releases: overtaken ? [ownerKey(id)] : [],
+    deletes: [...Object.keys(unmarked), ...(runs.some((run) => run.listsLeases) ? [LEASES] : [])],
+  };
+}
+
+/** The demands of several locks, in an order that every replica arrives at. */
+export function mergeDemands(all: Demands[]): Demands {
+  const merged = (field: keyof Demands): string[] =>
+    [...new Set(all.flatMap((demands) => demands[field]))].toSorted();
+  return { writers: merged('writers'), releases: merged('releases'), deletes: merged('deletes') };
+}
+
+export function isCovered(demands: Demands, by: Demands): boolean {
+  const fields = ['writers', 'releases', 'deletes'] as const;
+  return fields.every((field) => demands[field].every((key) => by[field].includes(key)));
+}
