@@ -3,7 +3,7 @@ import { newRun, refuseAsBusy, refuseAsStale } from './decision.js';
 import type { Action, Decision, LockFinding, RunAction, Step } from './decision.js';
 import { isFromBackup, isStale } from './events.js';
 import { fenceOvertaken, suspend } from './reconcile.js';
-import { blockerOf, change, forget, holderOf, remember, type Lock, type Run } from './state.js';
+import { blockerOf, change, forget, holderOf, isActive, remember, type Lock, type Run } from './state.js';
 import { FENCE_TIME, RACE_WAIT } from './timers.js';
 import { addUnmarked } from './unmarked.js';
 
@@ -93,6 +93,10 @@ export const restore: Action = (step) => {
   if (!operationOf(write.status) || write.byHand || isFromBackup(write.stamps.lastDeployed, now))
     return { outcome: 'allow' };
   if (holder) return refuseAsBusy(step, holder);
+  // A late upgrade numbers its atomic rollback after its own revision, which may have been pruned since.
+  const isLateUpgrade = (run: Run): boolean =>
+    !isActive(run) && run.operation === 'upgrade' && run.caller?.id === write.caller.id;
+  if (write.status === 'pending-rollback' && lock.runs.some(isLateUpgrade)) return refuseAsStale(step);
   // If the revision exists, the API server rejects the create. If it was pruned, the create succeeds below
   // the head, so its run is fenced.
   if (history.revision(write.revision)) return { outcome: 'allow' };

@@ -11,7 +11,8 @@ async function withWidget(major: Major) {
   const group = `${space.name}.example.com`;
   const object = widget(group, 'data');
   await space.apply([widgetDefinition(group)]);
-  const { uid } = (await eventually(() => space.create(object))).metadata;
+  await eventually(() => space.apply([object]));
+  const { uid } = (await space.get(object))!.metadata;
   return { space, object, resource: `widgets.${group}`, survives: { metadata: { uid } } };
 }
 

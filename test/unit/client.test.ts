@@ -11,7 +11,7 @@ async function clientOfBusyServer(refusals: number, timeout: number): Promise<Ku
     response.writeHead(refusals-- > 0 ? 429 : 200, { 'content-type': 'text/plain' }).end('{"metadata":{}}');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
   const connection = {
     server: new URL(`http://127.0.0.1:${port}`),
