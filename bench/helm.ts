@@ -87,19 +87,24 @@ export async function benchHelm({ client }: Guard, given: Chart[]): Promise<void
 }
 
 export async function benchCalls(guard: Guard): Promise<void> {
-  const space = await Space.create(guard.client, 4);
   const chart = writeChart(guard.client.dir, 50);
   const counts = () =>
-    Promise.all(
-      [/reviews_total/, /api_requests_total.*"(GET|POST|PUT|PATCH|DELETE)"/].map((series) =>
-        guard.metric(series),
-      ),
-    );
-  table('Requests per operation, on 50 objects', 'Operation', 'Reviews', "helm-guard's API calls");
-  for (const [step, verb] of VERBS.entries()) {
-    const before = await counts();
-    await ok(space.helm(argsOf(verb, chart, step)));
-    while ((await space.locks()).length);
-    row(verb, ...(await counts()).map((count, index) => count - before[index]!));
+    Promise.all([/reviews_total/, /api_requests_total/].map((series) => guard.metric(series)));
+  table('Requests per operation, on 50 objects: medians of 7', 'Namespace', 'Count', ...VERBS);
+  for (const title of ['Unprotected', 'Protected']) {
+    const space = await Space.create(guard.client, 4);
+    const rules = title === 'Protected' ? '[{releases: ["*"], except: {users: [admin]}}]' : '[]';
+    await ok(space.kubectl(['annotate', 'namespace', space.name, `helm-guard.io/protect-rules=${rules}`]));
+    const samples = VERBS.map((): number[][] => []);
+    for (let round = 0; round < 7; round++) {
+      for (const [step, verb] of VERBS.entries()) {
+        const before = await counts();
+        await ok(space.helm(argsOf(verb, chart, step)));
+        while ((await space.locks()).length);
+        samples[step]!.push((await counts()).map((count, index) => count - before[index]!));
+      }
+    }
+    for (const [index, what] of ['Reviews', "helm-guard's API calls"].entries())
+      row(title, what, ...samples.map((rounds) => median(rounds.map((found) => found[index]!))));
   }
 }

@@ -6,7 +6,7 @@ import { configMap } from '../test/harness/objects.js';
 import { ok } from '../test/harness/processes.js';
 import { revised, store, toRecord } from '../test/harness/records.js';
 import { Space } from '../test/harness/space.js';
-import { manifestOf, objectsOf, releaseWith, writeChart } from './inputs.js';
+import { manifestOf, noise, objectsOf, releaseWith, writeChart } from './inputs.js';
 import { cpuOf, inTurn, median, memoryOf, row, table, timed } from './measure.js';
 
 const upTo = (count: number) => Array.from({ length: count }, (_, n) => n + 1);
@@ -18,17 +18,18 @@ async function createHistory(space: Space, name: string, revisions: number, mani
   });
 }
 
-/** Releases of ten revisions and ten listed objects, twenty to a namespace. One object of each exists. */
-async function populate(client: Client, releases: number): Promise<void> {
-  for (let made = 0; made < releases; made += 20) {
+/** Releases of ten revisions and ten objects, twenty to a namespace. */
+async function populate(client: Client, releases: number): Promise<Space> {
+  for (let made = 20; ; made += 20) {
     const space = await Space.create(client, 4);
     for (const name of upTo(20).map((n) => `app${n}`)) {
       const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': space.name };
-      await space.create(
-        configMap(`${name}-2`, {}, { annotations, labels: { 'app.kubernetes.io/managed-by': 'Helm' } }),
-      );
-      await createHistory(space, name, 10, manifestOf(objectsOf(name, 10)));
+      const owned = { annotations, labels: { 'app.kubernetes.io/managed-by': 'Helm' } };
+      const objects = upTo(10).map((n) => configMap(`${name}-${n}`, { settings: noise(name, 200) }, owned));
+      await pLimit(8).map(objects, (object) => space.create(object));
+      await createHistory(space, name, 10, manifestOf(objects));
     }
+    if (made >= releases) return space;
   }
 }
 
@@ -41,14 +42,18 @@ export async function benchCluster(guard: Guard): Promise<void> {
     'Peak MiB',
     'Idle % of a core',
     'Idle API calls a minute',
-    '`scan -A` in s',
+    '`scan -A`, s',
+    '`status -A`, s',
+    '`scan NAME`, s',
+    '`status NAME`, s',
+    '`repair NAME`, s',
   );
   for (const [added, total] of [
     [200, 200],
     [1800, 2000],
   ] as const) {
     await guard.removeAll();
-    await populate(client, added);
+    const space = await populate(client, added);
     const ready = await timed(() => guard.add());
     const { pid } = guard.replicas[0]!.child;
     await sleep(15_000);
@@ -56,8 +61,10 @@ export async function benchCluster(guard: Guard): Promise<void> {
     const cpu = cpuOf(pid);
     await sleep(60_000);
     const idle = [(cpuOf(pid) - cpu) / 600, (await guard.metric(/api_requests_total/)) - calls];
-    const scan = await timed(() => ok(client.cli(4, ['scan', '-A'])));
-    row(total, ready / 1000, memoryOf(pid, 'VmHWM'), ...idle, scan / 1000);
+    const times = [];
+    for (const line of ['scan -A', 'status -A', 'scan app1', 'status app1', 'repair app1'])
+      times.push((await timed(() => ok(space.cli(line.split(' '))))) / 1000);
+    row(total, ready / 1000, memoryOf(pid, 'VmHWM'), ...idle, ...times);
   }
 }
 

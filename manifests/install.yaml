@@ -131,7 +131,7 @@ rules:
   - { apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [patch] }
   - { apiGroups: ["rbac.authorization.k8s.io"], resources: ["rolebindings","roles"], verbs: [patch] }
   # Kubernetes asks for these even to annotate a role or a binding. The confinement policy allows nothing more.
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [escalate] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: ["roles"], verbs: [escalate] }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [bind] }
 ---
 # Source: helm-guard/templates/rbac.yaml
@@ -518,20 +518,25 @@ spec:
   variables:
     - name: labels
       expression: "has(object.metadata.labels) ? object.metadata.labels : {}"
-    - name: oldlabels
+    - name: oldLabels
       expression: "has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}"
     - name: annotations
       expression: "has(object.metadata.annotations) ? object.metadata.annotations : {}"
-    - name: oldannotations
+    - name: oldAnnotations
       expression: "has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}"
+    - name: isCaSecret
+      expression: >-
+        request.resource.resource == 'secrets' && request.namespace == 'helm-guard' && request.name == 'helm-guard-ca'
+    - name: changesOnlyOwnership
+      expression: >-
+        object.all(k, k in ["metadata"] || k in oldObject && object[k] == oldObject[k]) && oldObject.all(k, k in ["metadata"] || k in object)
+        && object.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in oldObject.metadata && object.metadata[k] == oldObject.metadata[k]) && oldObject.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in object.metadata)
+        && variables.labels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.oldLabels && variables.labels[k] == variables.oldLabels[k]) && variables.oldLabels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.labels)
+        && variables.annotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.oldAnnotations && variables.annotations[k] == variables.oldAnnotations[k]) && variables.oldAnnotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.annotations)
   validations:
     - expression: >-
         request.operation == 'UPDATE' && (!has(request.subResource) || request.subResource == '')
-        && (request.resource.resource == 'secrets' && request.namespace == 'helm-guard' && request.name == 'helm-guard-ca'
-        || object.all(k, k in ["metadata"] || k in oldObject && object[k] == oldObject[k]) && oldObject.all(k, k in ["metadata"] || k in object)
-        && object.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in oldObject.metadata && object.metadata[k] == oldObject.metadata[k]) && oldObject.metadata.all(k, k in ["labels","annotations","managedFields","generation","resourceVersion"] || k in object.metadata)
-        && variables.labels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.oldlabels && variables.labels[k] == variables.oldlabels[k]) && variables.oldlabels.all(k, k in ["app.kubernetes.io/managed-by"] || k in variables.labels)
-        && variables.annotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.oldannotations && variables.annotations[k] == variables.oldannotations[k]) && variables.oldannotations.all(k, k in ["meta.helm.sh/release-name","meta.helm.sh/release-namespace","helm-guard.io/adopted-by","helm-guard.io/adopted-from"] || k in variables.annotations))
+        && (variables.isCaSecret || variables.changesOnlyOwnership)
       message: helm-guard may change only Helm's records and ownership metadata
       reason: Forbidden
 ---
@@ -570,6 +575,7 @@ spec:
       expression: >-
         variables.isConfiguration
         || request.resource.resource == 'secrets' && request.name == 'helm-guard-ca' && dyn(object).type == 'kubernetes.io/tls'
+    # Besides the fields that the next two checks cover, only the condition named late-run may change.
     - message: helm-guard may not add, remove or redefine a webhook
       reason: Forbidden
       expression: >-
@@ -584,6 +590,7 @@ spec:
       expression: >-
         variables.webhooks.all(w, has(w.clientConfig.service) && variables.before.exists(o, o.name == w.name
         && w.clientConfig.service.all(k, k in ["path"] || k in o.clientConfig.service && w.clientConfig.service[k] == o.clientConfig.service[k]) && o.clientConfig.service.all(k, k in ["path"] || k in w.clientConfig.service)))
+    # The names are those in src/controllers/webhook-rules.ts. A fail-closed webhook must stay within its namespaces.
     - message: helm-guard may write only the rules that the chart leaves to it, for named groups and no subresource
       reason: Forbidden
       expression: >-
@@ -782,7 +789,8 @@ webhooks:
           && !(has(object.metadata.annotations) && 'meta.helm.sh/release-namespace' in object.metadata.annotations
           && object.metadata.annotations['meta.helm.sh/release-namespace'] != 'helm-guard')
 
-  # The same for Pods. A Job can have the label of its own Pods, so only this webhook may skip that label.
+  # Pods have their own webhook so that it can skip a Job's Pods by label. A hook Job can carry that label too,
+  # so the webhook above must not skip it.
   - name: pods.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun

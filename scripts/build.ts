@@ -7,7 +7,11 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: { main: 'src/cli/main.ts', 'record-worker': 'src/server/record-worker.ts' },
+  entryPoints: {
+    main: 'src/cli/main.ts',
+    helm: 'src/cli/helm.ts',
+    'record-worker': 'src/server/record-worker.ts',
+  },
   outdir: 'dist/cli',
   bundle: true,
   splitting: true,
@@ -35,7 +39,7 @@ const { metafile } = await build({
     },
   ],
 });
-chmodSync('dist/cli/main.js', 0o755);
+for (const program of ['main', 'helm']) chmodSync(`dist/cli/${program}.js`, 0o755);
 
 const packages = new Set(
   Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),

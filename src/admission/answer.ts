@@ -22,11 +22,11 @@ export async function answer(
       : outcome;
   } catch (error) {
     (controller ??= new AbortController()).abort(error);
-    const known = await refusalFromCache(review, services);
-    if (known) return known;
     const { namespace } = review.ref;
     const { mode, onOutage } = services.policies.cached(namespace ?? '');
     const refuse = namespace !== undefined && onOutage === 'deny';
-    return { findings: [failureOf(error, refuse, services)], mode, swallowed: true };
+    const failure = failureOf(error, refuse, services);
+    const known = await refusalFromCache(review, services).catch(services.reportFault);
+    return known ?? { findings: [failure], mode, swallowed: true };
   }
 }

@@ -95,7 +95,9 @@ async function tryCommit(commit: Commit): Promise<Committed | undefined> {
   let dead: Committed['dead'];
   if (decision.outcome === 'needs-verdict' && head) {
     const { holder } = decision;
-    const { verdict } = await liveness.check(write.release, holder, head, policy.staleAfter);
+    const { verdict } = await liveness.check(write.release, holder, head, policy.staleAfter, {
+      unlockedBy: situation.lock.unlock?.by,
+    });
     decision = decide(write, { ...situation, now: Date.now(), verdict });
     if (decision.outcome === 'acquire' && decision.dead) dead = { holder, head, verdict };
   }

@@ -1,6 +1,7 @@
 import type { Cluster } from '../cluster/cluster.js';
+import type { OperationLog } from '../findings/finding.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
-import type { Demands } from '../lock/demands.js';
+import type { ExtraReviews } from '../lock/extra-reviews.js';
 import type { Run, Verdict } from '../lock/state.js';
 import type { Heartbeat } from './heartbeat.js';
 
@@ -10,7 +11,8 @@ export interface Services extends Cluster {
   /** Fails a dead holder's record, unless it has changed or must be left. */
   markFailed: (id: ReleaseId, holder: Run, head: Revision, verdict: Verdict) => Promise<boolean>;
   /** Resolves once the API server sends the reviews that a stored lock needs. */
-  cover: (demands: Demands) => Promise<void>;
+  requestReviews: (reviews: ExtraReviews) => Promise<void>;
+  logOperation: OperationLog;
   /** Hears of a fault in helm-guard's own code. */
   reportFault: (error: unknown) => void;
 }

@@ -8,7 +8,7 @@ import { unmarkPatch } from '../mutators/adopt.js';
 import { firstApplyPatch } from '../mutators/first-apply.js';
 import { isAdoptable } from '../policy/adoptable.js';
 import type { Context } from './context.js';
-import { findOwnershipConflict } from './owner-change.js';
+import { findOwnershipConflict, refuseTheft } from './owner-change.js';
 import { CLEAN, isFromKubectl, type Outcome, type Review } from './review.js';
 
 /** Whether the release has deployed with this object, so that it is an ordinary one now. */
@@ -46,8 +46,7 @@ async function reviewMoved(
   const found = await findOwnershipConflict(review, release, callerOf(review.user).id, context);
   if (!found) return CLEAN;
   const { conflict, operation, mode } = found;
-  if (operation !== 'rollback')
-    return { findings: [{ code: 'OwnershipConflict', claimant: release, conflicts: [conflict] }], mode };
+  if (operation !== 'rollback') return refuseTheft(release, found);
   const findings = [{ code: 'ObjectSkipped', release, ...conflict } as const];
   return { findings, mode, patch: jsonPatch.compare(review.object, old) };
 }

@@ -5,11 +5,11 @@ import { Owners } from '../cluster/owners.js';
 import type { Finding } from '../findings/finding.js';
 import { ownerOf, type Owner } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
-import { ignoring } from '../kube/client.js';
 import { runsToEnd } from '../liveness/evidence.js';
 import { callerOf } from '../lock/caller.js';
 import { holderOf, type Lock, type Run } from '../lock/state.js';
 import { adoptionPatch } from '../mutators/adopt.js';
+import { isAdoptable } from '../policy/adoptable.js';
 import { cascades } from '../validators/object-removal.js';
 import { failureOf } from './deadline.js';
 import type { Context } from './context.js';
@@ -32,9 +32,9 @@ function endingRun({ object, user }: Review, lock: Lock): Run | undefined {
 }
 
 /** Plain Helm would have deleted these, so a later chart must be able to list them again. */
-async function adoptHooks(hooks: Live[], release: Owner, { objects }: Context): Promise<void> {
-  for (const live of hooks)
-    await objects.amend(live, (metadata) => adoptionPatch(metadata, release, false)).catch(ignoring(403));
+async function adoptHooks(hooks: Live[], release: Owner, { objects, policies }: Context): Promise<void> {
+  for (const live of hooks.filter(({ resource }) => isAdoptable(policies.settings, resource)))
+    await objects.amend(live, (metadata) => adoptionPatch(metadata, release, false));
 }
 
 /** Comments kept objects out of the earlier revisions. A deployed record is never changed: controllers compare it. */

@@ -15,7 +15,7 @@ import { CLEAN, type Outcome, type Review } from './review.js';
 
 const PREVIEW_LINES = 20;
 const PREVIEW_TIME = 3000;
-/** The share of a review's time after which a tenant is refused. At its end the write would be allowed. */
+/** A tenant is refused after this share of the review's time, because at the deadline the outage policy would allow the write. */
 const SCOPE_SHARE = 0.9;
 
 function changesAdoption({ object, old }: Review): boolean {
@@ -46,7 +46,7 @@ async function preview(review: Review, policy: Policy, context: Context): Promis
     if (!adoption) return;
     const outcome = isAdoptable(context.policies.settings, resource)
       ? `${verb} adopted by release ${adoption.release.name}`
-      : `cannot be adopted by policy: ${adviceToGrant(resourceName(resource))}`;
+      : `cannot be adopted by policy: ${adviceToGrant(resource, resourceName(resource))}`;
     lines.push(`${describeObject(ref)} ${outcome}.`);
   });
   const complete = await Promise.race([
@@ -72,7 +72,7 @@ async function unreachableKinds({ rules }: Policy, { discovery, policies }: Cont
     const reachable = !resource.namespaced || isAdoptable(policies.settings, resource);
     return reachable
       ? []
-      : `no ${resource.kind} can be adopted by policy: ${adviceToGrant(resourceName(resource))}.`;
+      : `no ${resource.kind} can be adopted by policy: ${adviceToGrant(resource, resourceName(resource))}.`;
   });
 }
 

@@ -15,6 +15,7 @@ import type { Context } from './context.js';
 import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
 import { restoreDeleted } from './keep-rollback-working.js';
 import { reviewOwnerChange } from './owner-change.js';
+import { reviewProtectedHook } from './protected-hook.js';
 import { CLEAN, isFromHelm, isFromKubectl, type Outcome, type Review } from './review.js';
 import { findSenders, searchFor, type Search } from './senders.js';
 import { soleUninstall } from './shortcuts.js';
@@ -121,7 +122,7 @@ function isOrdinary({ ref, object: { metadata } }: Review, owners: StoredLock[])
   return !adopted && !cascades(ref);
 }
 
-/** A delete of an object or hook. The locks are read live, since a refusal may be milliseconds old. */
+/** A delete of an object or hook. A refusal may be milliseconds old, so the locks are read live, unless the caller's uninstall was confirmed a moment ago. */
 async function reviewDelete(review: Review, context: Context): Promise<Outcome> {
   const { metadata } = review.object;
   const { id: callerId } = callerOf(review.user);
@@ -154,7 +155,8 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
   beat(owners, search, context);
   if (decision.outcome === 'harmless') {
     await restoreDeleted(review, context);
-    return reviewHookInUse(search, senders, context);
+    const guarded = await reviewProtectedHook(search, context);
+    return guarded === CLEAN ? reviewHookInUse(search, senders, context) : guarded;
   }
   await noteFailedHook(decision.sender, review, context);
   return CLEAN;

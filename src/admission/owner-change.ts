@@ -48,6 +48,13 @@ export async function findOwnershipConflict(
   );
 }
 
+export function refuseTheft(
+  claimant: Owner,
+  { conflict, mode }: { conflict: Conflict; mode: Mode },
+): Outcome {
+  return { findings: [{ code: 'OwnershipConflict', claimant, conflicts: [conflict] }], mode };
+}
+
 export async function reviewOwnerChange(
   review: Review,
   claimant: Owner,
@@ -55,9 +62,5 @@ export async function reviewOwnerChange(
   context: Context,
 ): Promise<Outcome> {
   const found = await findOwnershipConflict(review, claimant, callerId, context);
-  if (!found) return CLEAN;
-  return {
-    findings: [{ code: 'OwnershipConflict', claimant, conflicts: [found.conflict] }],
-    mode: found.mode,
-  };
+  return found ? refuseTheft(claimant, found) : CLEAN;
 }

@@ -6,20 +6,24 @@ import { attemptOf, encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../hel
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
-import { demandsOf, listsLeases } from '../lock/demands.js';
+import { extraReviewsFor, listsLeases } from '../lock/extra-reviews.js';
 import type { RecordWrite } from '../lock/events.js';
 import { holderOf } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
+import { findProtection } from '../validators/protection.js';
 import { failureOf, within } from './deadline.js';
 import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
 import { commentOutKept } from './keep-rollback-working.js';
+import { findManagedElsewhere } from './managed-elsewhere.js';
 import { inspectManifest } from './manifest.js';
+import { logMilestones } from './operation-log.js';
+import { serveRequests } from './record-requests.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
 import { changesNothing, supersedesRoutinely } from './shortcuts.js';
 
 /** The share of a review's time that it waits for the webhooks' rules to change. */
-const COVER_SHARE = 0.25;
+const REQUEST_SHARE = 0.25;
 
 interface Subject {
   review: Review;
@@ -52,13 +56,17 @@ async function commit(
   dryRun = subject.review.dryRun,
 ): Promise<Committed> {
   const { review, id, record, policy, context } = subject;
-  const write = writeOf(review, id, record, fields);
+  const operation = operationOf(record.status);
+  const protection = operation && findProtection(policy, id.name, operation, review.user, Date.now());
+  const write = { ...writeOf(review, id, record, fields), protection };
   const committed = await commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
   const { lock } = committed.decision;
   if (lock && !dryRun && policy.mode === 'enforce') {
-    const covered = context.cover(demandsOf(id, lock));
+    const requested = context.requestReviews(extraReviewsFor(id, lock));
     // The decision stands even if this fails. The controller keeps trying, and logs why it cannot.
-    await Promise.allSettled([within(context.timeout * COVER_SHARE, 'it takes too long', covered)]);
+    await within(context.timeout * REQUEST_SHARE, 'the API server is too slow', requested).catch(
+      () => undefined,
+    );
   }
   return committed;
 }
@@ -83,6 +91,15 @@ function storm({ id, record: { revision }, context }: Subject): Finding[] {
   return interval === undefined ? [] : [{ code: 'RevisionStorm', release: id, revision, interval }];
 }
 
+/** What someone who has just begun an operation should know. */
+async function remarksOnBegin(subject: Subject, contents: Contents | undefined): Promise<Finding[]> {
+  const { review, id, record, policy, context } = subject;
+  const [operation, problem] = [operationOf(record.status), policy.protectProblem];
+  if (problem)
+    return [{ code: 'InvalidPolicy', namespace: id.namespace, problems: [problem], refuse: false }];
+  return operation ? findManagedElsewhere(review, id, { operation, contents }, policy, context) : [];
+}
+
 async function reviewCreate(subject: Subject): Promise<Finding[]> {
   const { review, id, record, policy, context } = subject;
   if (!operationOf(record.status)) return [];
@@ -98,7 +115,12 @@ async function reviewCreate(subject: Subject): Promise<Finding[]> {
   const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
   if (decision.outcome === 'refuse') return [decision.finding];
 
-  const findings = [...inspection.findings, ...unreadable(subject, inspection.unreadable), ...storm(subject)];
+  const findings = [
+    ...inspection.findings,
+    ...unreadable(subject, inspection.unreadable),
+    ...storm(subject),
+    ...(decision.outcome === 'acquire' ? await remarksOnBegin(subject, contents) : []),
+  ];
   if (!enforce || dryRun || decision.outcome !== 'acquire') return findings;
   const partly = (error: unknown): number => findings.push(failureOf(error, false, context));
   context.deadline().throwIfAborted();
@@ -117,38 +139,56 @@ async function stampsIn(
   return { stamps: opened.contents?.stamps, cause: opened.unreadable };
 }
 
-/** What the lock should know of a run that may take it by this update. The holder's own updates need none. */
-async function detailsOf(subject: Subject, old: Revision): Promise<RecordWrite['details']> {
+/** Reads the record of a run that may take the lock by this update. The holder's own updates need none of it. */
+async function detailsOf(
+  subject: Subject,
+  old: Revision,
+): Promise<{ details?: RecordWrite['details']; contents?: Contents }> {
   const { review, id, record, context } = subject;
   const byHolder = holderOf(context.leases.cached(id).lock)?.caller?.id === callerOf(review.user).id;
-  if (!operationOf(record.status) || (byHolder && old.status === record.status)) return undefined;
+  if (!operationOf(record.status) || (byHolder && old.status === record.status)) return {};
   const [opened, containers] = await Promise.all([
     // The lock matters more than these details.
     context.records.decode(id, review.object).catch(() => undefined),
     containersOf(subject),
   ]);
-  return { ...detailsIn(opened?.contents), containers };
+  return { details: { ...detailsIn(opened?.contents), containers }, contents: opened?.contents };
 }
 
-async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
-  const { review, id, record, policy, context } = subject;
-  const old = readRecord(id.driver, before.metadata)?.revision;
-  if (!old || changesNothing(review.object, before)) return [];
-  if (supersedesRoutinely(record, old, context.leases.cached(id).lock)) return [];
-
+async function reviewChange(subject: Subject, before: KubeObject, old: Revision): Promise<Finding[]> {
+  const { review, id, policy, context } = subject;
   const [fresh, stored] = await Promise.all([stampsIn(review.object, subject), stampsIn(before, subject)]);
   const stamps = fresh.stamps ?? stored.stamps ?? NO_STAMPS;
+  const { details, contents } = await detailsOf(subject, old);
   const update = {
+    verb: 'update',
     stamps,
     old: { ...old, stamps: stored.stamps ?? stamps },
-    details: await detailsOf(subject, old),
-  };
-  const { decision, before: lock } = await commit(subject, { verb: 'update', ...update });
+    details,
+  } as const;
+  const { decision, before: lock } = await commit(subject, update);
   const findings = unreadable(subject, fresh.cause);
   if (decision.finding) return [decision.finding, ...findings];
+  if (decision.outcome === 'acquire') findings.push(...(await remarksOnBegin(subject, contents)));
   return lock && policy.mode === 'enforce'
     ? [...(await commentOutKept(review, id, lock, context)), ...findings]
     : findings;
+}
+
+async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
+  const { review, id, record, context } = subject;
+  const old = readRecord(id.driver, before.metadata)?.revision;
+  if (!old || supersedesRoutinely(record, old, context.leases.cached(id).lock)) return [];
+  const findings = changesNothing(review.object, before) ? [] : await reviewChange(subject, before, old);
+  return findings.some(refuses)
+    ? findings
+    : [...findings, ...(await serveRequests(review, id, record, old, context))];
+}
+
+async function reviewDelete(subject: Subject): Promise<Finding[]> {
+  const stamps = peekStamps(encodedIn(subject.id.driver, subject.review.object));
+  const { finding } = (await commit(subject, { verb: 'delete', stamps })).decision;
+  return finding ? [finding] : [];
 }
 
 /** A write to one of Helm's records. */
@@ -162,10 +202,14 @@ export async function reviewRecord(
   const { mode } = policy;
   const subject = { review, id, record, policy, context };
   if (mode === 'off') return { mode, findings: [] };
-  if (review.operation === 'CREATE') return { mode, findings: await reviewCreate(subject) };
-  // Helm reports only the refusal of its last write, and not even that for an install.
-  if (review.old) return { mode, findings: await reviewUpdate(subject, review.old), swallowed: true };
-  const stamps = peekStamps(encodedIn(id.driver, review.object));
-  const { finding } = (await commit(subject, { verb: 'delete', stamps })).decision;
-  return { mode, findings: finding ? [finding] : [] };
+  const { old, operation, dryRun } = review;
+  const findings = await (old
+    ? reviewUpdate(subject, old)
+    : operation === 'CREATE'
+      ? reviewCreate(subject)
+      : reviewDelete(subject));
+  if (!dryRun && (mode !== 'enforce' || !findings.some(refuses)))
+    logMilestones(review, id, record.revision, context).catch(context.reportFault);
+  // Helm reports only the refusal of its last update, and not even that for an install.
+  return { mode, findings, swallowed: operation === 'UPDATE' };
 }

@@ -4,6 +4,7 @@ import { ignoring } from '../kube/client.js';
 import { probe } from '../cluster/dry-runs.js';
 import { checkChart, checkDropped } from './support/check-deletions.js';
 import { checkObjects } from './support/check-objects.js';
+import { checkProtection } from './support/check-protection.js';
 import { countsOf, remarksOf, reportOn, type Checked } from './support/check-summary.js';
 import { readInput, type Input, type InputOptions } from './support/manifest-input.js';
 import { overflows, readNextRecord } from './support/next-record.js';
@@ -28,11 +29,16 @@ async function gather(input: Input): Promise<Checked> {
   let answer: Promise<boolean> | undefined;
   const enforcing = (): Promise<boolean> => (answer ??= isEnforcing(input));
   const plan = await readPlan(input);
-  const [objects, dropped, [open], record] = await Promise.all([
+  const [objects, dropped, [open], record, protection] = await Promise.all([
     checkObjects(input, { ...plan, enforcing }),
     checkDropped(input, plan, enforcing),
     openOperationsOf(release.name, cluster),
     readNextRecord(input, plan.upgradeFlags),
+    checkProtection(
+      plan.history?.id ?? { ...release, driver: 'secrets' },
+      plan.upgrades ? 'upgrade' : 'install',
+      cluster,
+    ),
   ]);
   const replaced = await checkChart(input, plan, record.chart);
   return {
@@ -41,6 +47,7 @@ async function gather(input: Input): Promise<Checked> {
     objects,
     dropped,
     open,
+    protection,
     replaced: replaced && { ...replaced, refused: await enforcing() },
     record: { ...record, overflows: overflows(record, process.env.HELM_DRIVER) },
   };

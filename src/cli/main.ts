@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { printable } from '../findings/messages.js';
 import { parseDuration } from '../policy/duration.js';
+import { DEFAULT_MAX_WAIT } from './support/defaults.js';
 import type { Flag } from './support/helm-args.js';
 import { COULD_NOT_RUN } from './support/output.js';
 
@@ -108,17 +109,45 @@ client(
     exit(await (await import('./adopt.js')).adopt(release, chart, options)),
   );
 
-client('scan', 'find stuck, corrupt, contested and churning releases', 'scan -A', 'scan -n shop -o json')
+client(
+  'scan [release]',
+  'find stuck, corrupt, contested and churning releases',
+  'scan -A',
+  'scan web -n shop -o json',
+)
   .option('-A, --all-namespaces', 'scan the whole cluster')
-  .action(async (options) => exit(await (await import('./scan.js')).scan(options)));
+  .action(async (release, options) => exit(await (await import('./scan.js')).scan(release, options)));
+
+client(
+  'status [release]',
+  'show who holds a release, what it waits for, and what to do',
+  'status web -n shop',
+  'status -A',
+)
+  .option('-A, --all-namespaces', 'look at the whole cluster')
+  .action(async (release, options) => exit(await (await import('./status.js')).status(release, options)));
+
+client(
+  'repair <release>',
+  'mend what scan finds, where there is one safe answer',
+  'repair web -n shop --dry-run',
+  'repair web -n shop --yes',
+)
+  .option('--dry-run', 'show the plan and change nothing')
+  .option('-y, --yes', 'also delete leftover objects without asking')
+  .action(async (release, options) => exit(await (await import('./repair.js')).repair(release, options)));
 
 client(
   'unlock <release>',
   'mark a dead operation failed now',
   'unlock web -n shop',
   'unlock web -n shop --force',
+  'unlock web -n shop --fence',
 )
   .option('--force', 'even if its holder shows life')
+  .addOption(
+    new Option('--fence', 'lift the fences of runs that you know to be dead instead').conflicts('force'),
+  )
   .action(async (release, options) => exit(await (await import('./unlock.js')).unlock(release, options)));
 
 client(
@@ -130,7 +159,7 @@ client(
   .addOption(
     new Option('--max-wait <duration>', 'how long to wait for the release')
       .argParser(duration)
-      .default(3_600_000, '1h'),
+      .default(DEFAULT_MAX_WAIT, '1h'),
   )
   .option('--no-check', 'skip the check for conflicts')
   .action(async (args, options) => exit(await (await import('./run.js')).run(args, options)));
@@ -160,6 +189,18 @@ program
   .option('--lifetime <duration>', "the serving certificate's", duration, parseDuration('365d'))
   .addHelpText('after', '\nExamples:\n  helm-guard certs ./tls --lifetime 90d')
   .action(async (directory, options) => (await import('./certs.js')).certs(directory, options));
+
+define(
+  'completion',
+  'print a script that completes commands, flags and releases',
+  'completion bash >> ~/.bashrc',
+)
+  .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+  .action(async (shell) => (await import('./completion.js')).printScript(shell));
+
+program
+  .command('__complete [words...]', { hidden: true })
+  .action(async (words) => (await import('./completion.js')).complete(program, words));
 
 // A reader such as `head` may close the pipe early, which is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => error.code === 'EPIPE' || exit(COULD_NOT_RUN));

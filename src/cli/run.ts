@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { inWorkingOrder } from '../findings/commands.js';
-import { attemptOf } from '../helm/payload.js';
-import { operationOf, type ReleaseId } from '../helm/record.js';
+import { inWorkingOrder, liftProtectionCommand } from '../findings/commands.js';
+import { linesOf } from '../findings/messages.js';
+import { HEARTBEAT_KEY, type ReleaseId } from '../helm/record.js';
 import { messageOf } from '../kube/client.js';
 import { loadRecords, type CliContext } from './support/context.js';
 import { isSet, spell, type Flag } from './support/helm-args.js';
 import { flagsOf, removeScratch, withRereadableFiles } from './support/helm.js';
+import { checkProtection, isFailedInstall } from './support/check-protection.js';
+import { mayI } from './support/identity.js';
+import { isOwnRecord, RUN_LABEL, sendHeartbeats, type Job } from './support/own-record.js';
 import { readInvocation, type Invocation } from './support/invocation.js';
 import { chartSource, readManifest } from './support/manifest-input.js';
 import { endOperation, openOperation } from './support/open-operation.js';
@@ -19,10 +22,8 @@ import { supervise, type Ending } from './support/supervise.js';
 import { checkObjects } from './support/check-objects.js';
 import { waitForRelease, say } from './support/wait-for-release.js';
 
-type RunOptions = CommonOptions & { maxWait: number; check: boolean };
+export type RunOptions = CommonOptions & { maxWait: number; check: boolean };
 
-/** On the records that our Helm writes, so that we never unlock another job's operation. */
-const RUN_LABEL = 'helm-guard.io/run';
 /** Helm lost a race before it changed anything. */
 const LOST_RACE = /\[helm-guard:ReleaseBusy\]|another operation .* is in progress|release: already exists/;
 const LOST_INSTALL_RACE = new RegExp(`${LOST_RACE.source}|cannot re-?use a name`);
@@ -57,22 +58,10 @@ async function passesCheck(
 }
 
 /** Ends the operation that our Helm left open, if it left one. */
-async function cleanUp(
-  id: ReleaseId,
-  { operation }: Invocation,
-  runId: string,
-  started: number,
-  cluster: CliContext,
-): Promise<void> {
-  const ended = Date.now();
+async function cleanUp(id: ReleaseId, job: Job, cluster: CliContext): Promise<void> {
   const head = await cluster.records.listHead(id);
-  const opened = head && operationOf(head.status) && (await cluster.records.open(id, head));
-  if (!head || !opened || !opened.contents) return;
-  // Helm stamps an attempt by this machine's clock. Only installs and upgrades take labels.
-  const stamped = Date.parse(attemptOf(head.status, opened.contents.stamps));
-  const labelled = operation === 'install' || operation === 'upgrade';
-  const ours = labelled ? opened.labels[RUN_LABEL] === runId : operationOf(head.status) === operation;
-  const open = ours && stamped >= started && stamped <= ended && (await openOperation(id, head, cluster));
+  if (!head || !(await isOwnRecord(id, head, job, cluster))) return;
+  const open = await openOperation(id, head, cluster);
   if (!open) return;
   if (open.verdict.cause === 'hook')
     say(`a hook is still running, so revision ${head.revision} stays locked for now.`);
@@ -87,6 +76,61 @@ function passOn({ code, signal, held }: Ending): number {
   return code ?? 128 + (signal ? constants.signals[signal] : 0);
 }
 
+/** Says why a release is protected, if it is, and whether that stops Helm. */
+async function isProtected(
+  id: ReleaseId,
+  { operation, flags }: Invocation,
+  cluster: CliContext,
+): Promise<boolean> {
+  const status = cluster.records.cachedHead(id)?.status ?? 'uninstalled';
+  const installs = isSet(flags, '--install') && status === 'uninstalled';
+  const found = await checkProtection(id, installs ? 'install' : operation, cluster);
+  if (!found?.enforced) return false;
+  const lift = cluster.suggest(liftProtectionCommand(id.namespace, found.protection));
+  print(
+    [...linesOf(found, Date.now()).slice(0, 1), `Helm was not run. To lift that: ${lift}`],
+    process.stderr,
+  );
+  return true;
+}
+
+/** Waits for the releases. Gives the flags to add for Helm, or nothing if it must not run. */
+async function prepare(
+  ids: ReleaseId[],
+  invocation: Invocation,
+  deadline: number,
+  cluster: CliContext,
+): Promise<string[] | undefined> {
+  for (const id of ids) {
+    if (!(await waitForRelease(id, deadline, cluster))) return undefined;
+    await loadRecords(cluster, id.namespace, id.name);
+    if (await isProtected(id, invocation, cluster)) return undefined;
+  }
+  const [id] = ids;
+  if (!id || !invocation.chart) return [];
+  const head = await cluster.records.listHead(id);
+  const [beats, replaces] = await Promise.all([
+    mayI(cluster.kube, 'patch', { apiVersion: 'v1', plural: id.driver }, id.namespace),
+    invocation.operation === 'install' && isFailedInstall(id, head, cluster),
+  ]);
+  if (!beats) say(`you may not patch ${id.driver} here, so no heartbeat is sent.`);
+  if (replaces) say(`a failed install holds the name ${id.name}, so Helm gets --replace.`);
+  return [
+    ...(beats ? [`--labels=${HEARTBEAT_KEY}=${(head?.revision ?? 0) + 1}`] : []),
+    ...(replaces ? ['--replace'] : []),
+  ];
+}
+
+async function runOnce(args: string[], ids: ReleaseId[], job: Job, cluster: CliContext): Promise<Ending> {
+  const ended = new AbortController();
+  for (const id of ids) void sendHeartbeats(id, job, cluster, ended.signal);
+  try {
+    return await supervise(args, job.operation === 'upgrade' ? LOST_INSTALL_RACE : LOST_RACE);
+  } finally {
+    ended.abort();
+  }
+}
+
 /** Runs Helm once its releases are free, and again for as long as another job begins first. */
 async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliContext): Promise<number> {
   const { operation, driver, releases, chart, words, flags } = invocation;
@@ -95,9 +139,13 @@ async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliCo
   const helmArgs = [...words, ...spell(flags), ...(chart ? [`--labels=${RUN_LABEL}=${runId}`] : [])];
   const deadline = Date.now() + maxWait;
   for (;;) {
-    for (const id of ids) if (!(await waitForRelease(id, deadline, cluster))) return FINDINGS;
-    const started = Date.now();
-    const ending = await supervise(helmArgs, operation === 'upgrade' ? LOST_INSTALL_RACE : LOST_RACE);
+    const added = await prepare(ids, invocation, deadline, cluster).catch((error: unknown) => {
+      say(`could not look at the release, so Helm runs at once: ${messageOf(error)}`);
+      return [];
+    });
+    if (!added) return FINDINGS;
+    const job = { id: runId, operation, started: Date.now() };
+    const ending = await runOnce([...helmArgs, ...added], ids, job, cluster);
     const lost = ending.code && ending.held && !ALREADY_BEGUN.test(ending.held);
     if (lost && !ending.interrupted && Date.now() < deadline) {
       say('another operation began first; trying again.');
@@ -105,7 +153,7 @@ async function runInTurn(invocation: Invocation, maxWait: number, cluster: CliCo
       continue;
     }
     for (const id of ending.code === 0 || lost ? [] : ids) {
-      await cleanUp(id, invocation, runId, started, cluster).catch((error: unknown) =>
+      await cleanUp(id, { ...job, ended: Date.now() }, cluster).catch((error: unknown) =>
         say(`could not unlock: ${messageOf(error)}`),
       );
     }
@@ -118,10 +166,14 @@ export async function run(args: string[], options: RunOptions): Promise<number> 
     namespace ? [{ name: '--namespace', value: namespace }] : [];
   const { target = [] } = options;
   const given = await readInvocation(args);
-  if (!given)
+  const cluster =
+    given &&
+    (await connect(options, given.flags).catch((error: unknown) =>
+      say(`could not look at the release, so Helm runs at once: ${messageOf(error)}`),
+    ));
+  if (!given || !cluster)
     return passOn(await supervise([...spell([...target, ...namespaceFlag(options.namespace)]), ...args]));
 
-  const cluster = await connect(options, given.flags);
   const flags = [...target, ...namespaceFlag(cluster.namespace), ...withRereadableFiles(given.flags)];
   const invocation = { ...given, flags };
   const source = chartSource(given.chart ?? '', given.flags);

@@ -1,11 +1,12 @@
 import pLimit from 'p-limit';
 import { inWorkingOrder } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
+import { releaseKey, type ReleaseId } from '../helm/record.js';
 import { ignoring } from '../kube/client.js';
 import { CONCURRENCY } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
-import { loadRecords, visibleOwners } from './support/context.js';
-import { connect, type CommonOptions } from './support/options.js';
+import { loadHistories, visibleOwners } from './support/context.js';
+import { connect, requireReleaseName, type CommonOptions } from './support/options.js';
 import {
   COULD_NOT_RUN,
   FINDINGS,
@@ -15,8 +16,10 @@ import {
   printTable,
   withProgress,
 } from './support/output.js';
+import { findLeftovers, type Leftover } from './support/leftovers.js';
 import { scanHistory, type Issue } from './support/scan-history.js';
-import { scanObjects, type Claimant } from './support/scan-objects.js';
+import type { Claimant } from './support/scan-listed.js';
+import { scanObjects } from './support/scan-objects.js';
 
 function printIssues(issues: Issue[], releases: number): void {
   if (!issues.length) return print([`Nothing found in ${releases} release(s).`]);
@@ -31,23 +34,28 @@ function printIssues(issues: Issue[], releases: number): void {
   if (fixes.length) print(['Next steps:', ...fixes.map((fix) => `  ${fix}`)]);
 }
 
-export async function scan(options: CommonOptions & { allNamespaces?: boolean }): Promise<number> {
+export async function scan(
+  name: string | undefined,
+  options: CommonOptions & { allNamespaces?: boolean },
+): Promise<number> {
+  if (name !== undefined) requireReleaseName(name);
   const cluster = await connect(options);
   const { records } = cluster;
   const namespace = options.allNamespaces ? undefined : cluster.namespace;
-  const hidden = await withProgress('Listing records', loadRecords(cluster, namespace));
-  if (hidden.includes('secrets'))
-    throw new Error(`you may not list Secrets in ${namespace ?? 'all namespaces'}`);
+  const { histories, hidden } = await withProgress(
+    'Listing records',
+    loadHistories(cluster, namespace, name),
+  );
   const missing =
     namespace && (await cluster.policies.metadataOf(namespace).then((found) => !found, ignoring(403)));
   if (missing) throw new Error(`there is no namespace ${namespace}`);
-  const histories = records.index.all();
   let narrowed = false;
-  const owners = namespace
-    ? visibleOwners(cluster, () => (narrowed = true))
-    : new Owners(records, async () => !hidden.length);
+  const owners =
+    namespace || name
+      ? visibleOwners(cluster, () => (narrowed = true))
+      : new Owners(records, async () => !hidden.length);
   // The scanned releases are in the index already, so finding them takes no further listing.
-  const loaded = namespace ? new Owners(records, async () => true) : owners;
+  const loaded = namespace || name ? new Owners(records, async () => true) : owners;
 
   const claimants: Claimant[] = [];
   const ofHistories = pLimit(CONCURRENCY).map(histories, async (history) => {
@@ -59,7 +67,13 @@ export async function scan(options: CommonOptions & { allNamespaces?: boolean })
     return issues;
   });
   const found = (await withProgress(`Reading ${histories.length} releases`, ofHistories)).flat();
-  const scope = { namespace, owners, narrowed: (): boolean => narrowed };
+  const leftovers = new Map<string, Promise<Leftover[]>>();
+  const leftoversOf = (id: ReleaseId): Promise<Leftover[]> => {
+    const search = leftovers.get(releaseKey(id)) ?? findLeftovers(id, cluster);
+    leftovers.set(releaseKey(id), search);
+    return search;
+  };
+  const scope = { namespace, name, owners, leftoversOf, narrowed: (): boolean => narrowed };
   const objects = await withProgress('Listing objects', scanObjects(claimants, scope, cluster));
   const issues = [...found, ...objects.issues]
     .map((issue) => ({ ...issue, fix: issue.fix && cluster.suggest(issue.fix) }))

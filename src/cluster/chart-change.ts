@@ -12,7 +12,7 @@ export async function findChartReplaced(
   label: string | undefined,
 ): Promise<ChartReplaced | undefined> {
   const installed = installedRevision(records.history(id, head));
-  if (!head || !installed || (await records.chartOf(id, installed)) === next.chart) return undefined;
+  if (!head || !installed || (await records.summary(id, installed))?.chart === next.chart) return undefined;
   const [current, annotations] = await Promise.all([
     records.contents(id, installed),
     records.annotationsOf(id, head.revision),

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { FIELD_MANAGER, type ObjectRef } from '../helm/object.js';
+import { FIELD_MANAGER, type ObjectRef, type StringMap } from '../helm/object.js';
 import { shortHash } from '../lock/caller.js';
 import { ignoring, type Kube } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
@@ -8,13 +8,18 @@ export interface Occurrence {
   subject: ObjectRef & { uid?: string };
   reason: string;
   message: string;
+  /** The user whose request it is about, or helm-guard. */
+  actor: string;
   warning: boolean;
   /** Equal for repeats of one thing, which then make one Event a minute across all replicas. */
   key: string;
+  labels?: StringMap;
+  annotations?: StringMap;
 }
 
 const MAX_IN_FLIGHT = 200;
 const MAX_MESSAGE = 1024;
+const ACTOR_ANNOTATION = 'helm-guard.io/actor';
 
 /** Writes Events in the background, so that no review waits for one. */
 export class Events {
@@ -28,16 +33,16 @@ export class Events {
     this.#onError = onError;
   }
 
-  record({ subject, reason, message, warning, key }: Occurrence): void {
+  record({ subject, reason, message, actor, warning, key, labels, annotations }: Occurrence): void {
     const now = new Date();
     const name = `helm-guard.${shortHash(`${key}/${reason}/${Math.floor(now.getTime() / 60_000)}`)}`;
     if (this.#recent.has(name) || this.#inFlight >= MAX_IN_FLIGHT) return;
     this.#recent.set(name, true);
     const body = {
-      metadata: { name },
+      metadata: { name, labels, annotations: { ...annotations, [ACTOR_ANNOTATION]: actor } },
       involvedObject: subject,
       reason,
-      message: message.slice(0, MAX_MESSAGE),
+      message: `${message.slice(0, MAX_MESSAGE)} Actor: ${actor}`,
       type: warning ? 'Warning' : 'Normal',
       source: { component: FIELD_MANAGER },
       firstTimestamp: now,

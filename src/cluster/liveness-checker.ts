@@ -10,20 +10,43 @@ import { progressOf, runsToEnd, sampleOf, type Observed, type Sample } from '../
 import { podFate, type Pod } from '../liveness/pod.js';
 import { canBeUnready } from '../liveness/readiness.js';
 import { judge, lastSignOf, shortestSilence, type Evidence } from '../liveness/verdict.js';
-import type { PodRef } from '../lock/caller.js';
+import { isServiceAccount, type PodRef } from '../lock/caller.js';
 import type { Run, Verdict } from '../lock/state.js';
+import { TIMESTAMP_STEP } from '../lock/timers.js';
 import type { Access } from './access.js';
 import type { Lookup, Objects } from './objects.js';
 import type { Records } from './records.js';
 
 export interface LivenessCheck {
   verdict: Verdict;
+  evidence: Evidence;
+  /** The objects and hooks that Helm could be waiting for, if they were read. */
+  waitingFor: ObjectRef[];
   /** What the lock should remember, so that the next look can tell whether anything advanced. */
   progress?: Run['progress'];
 }
 
-/** Helm could be waiting for anything that an unreadable record lists. */
-const UNKNOWN: Sample = { runningHooks: 0, fatalHooks: [], unready: 1, score: 0, applied: 0, changed: 0 };
+const NOTHING_SEEN: Sample = {
+  runningHooks: [],
+  fatalHooks: [],
+  unready: [],
+  score: 0,
+  applied: 0,
+  changed: 0,
+};
+
+function firstEvidence(holder: Run, head: Revision, unlockedBy: string | undefined): Evidence {
+  return {
+    forced: head.unlock ? { by: unlockedBy } : undefined,
+    heartbeat: head.heartbeat ? Math.max(head.written + TIMESTAMP_STEP, holder.seen) : undefined,
+    lastSign: lastSignOf(holder, head),
+  };
+}
+
+/** Whether a hook could change the verdict that the record and the pod give. */
+function hooksMatter({ operation, progress }: Run, verdict: Verdict): boolean {
+  return verdict.dead || progress?.inHook === true || operation === 'rollback' || operation === 'uninstall';
+}
 
 /** Nobody vouches for an unknown holder's record, so outside its namespace it sees only what is Helm's own. */
 function mayObserve(id: ReleaseId, { caller }: Run, { ref, object }: Lookup<ObjectRef>): boolean {
@@ -56,28 +79,32 @@ export class LivenessChecker {
     holder: Run,
     head: Revision,
     staleAfter: number,
-    sample?: boolean,
+    { sample, unlockedBy }: { sample?: boolean; unlockedBy?: string } = {},
   ): Promise<LivenessCheck> {
-    const evidence: Evidence = { forced: head.unlock, runningHooks: 0, lastSign: lastSignOf(holder, head) };
-    if (head.unlock) return { verdict: judge(evidence, staleAfter, Date.now()) };
+    const evidence = firstEvidence(holder, head, unlockedBy);
+    const judged = (): LivenessCheck => ({
+      verdict: judge(evidence, staleAfter, Date.now()),
+      evidence,
+      waitingFor: [],
+    });
+    if (head.unlock) return judged();
     const pod = holder.caller?.pod;
     if (pod) evidence.pod = await this.pod(pod).then((found) => podFate(holder, found), ignoring(403));
-    const podDied = (evidence.pod ?? 'alive') !== 'alive';
     const deep = sample ?? Date.now() - evidence.lastSign >= shortestSilence(staleAfter);
-    const endsOnFailedHook = holder.operation === 'rollback' || holder.operation === 'uninstall';
-    if (!deep && !podDied && !endsOnFailedHook) return { verdict: judge(evidence, staleAfter, Date.now()) };
+    if (!deep && !hooksMatter(holder, judged().verdict)) return judged();
 
     const contents = await this.#records.contents(id, head);
     // The record may have been written by another run than the one that the lock names.
     if (contents && attemptOf(head.status, contents.stamps) !== holder.attempt) evidence.pod = undefined;
-    const seen = await this.#sample(id, holder, contents, deep);
-    const now = Date.now();
-    evidence.runningHooks = seen.runningHooks;
+    const seen = contents ? await this.#sample(id, holder, contents, deep) : NOTHING_SEEN;
+    evidence.hook = seen.runningHooks[0];
     evidence.hookFailed = holder.hookFailed ?? (await this.#anyUnshared(id, seen.fatalHooks, contents));
-    if (!deep) return { verdict: judge(evidence, staleAfter, now) };
-    const progress = progressOf(holder.progress, seen, now);
-    const lastSign = Math.max(evidence.lastSign, progress.at);
-    return { verdict: judge({ ...evidence, unready: seen.unready, lastSign }, staleAfter, now), progress };
+    if (!deep) return judged();
+    const progress = progressOf(holder.progress, seen, Date.now());
+    evidence.lastSign = Math.max(evidence.lastSign, progress.at);
+    // Helm could be waiting for anything that the unreadable part of a record lists.
+    evidence.unready = seen.unready.length + Number(!contents || Boolean(contents.incomplete));
+    return { ...judged(), waitingFor: seen.unready, progress };
   }
 
   /** The controller that this pending record must be left to, if any. */
@@ -92,8 +119,7 @@ export class LivenessChecker {
     if (controller) return controller;
     // An older k3s leaves no label, and its pod is unknown after an outage or with a legacy token. Its Job is
     // still there. A person, or a pod of another name, only has a release of the same name.
-    if (caller && (caller.pod || !caller.user.username.startsWith('system:serviceaccount:')))
-      return undefined;
+    if (caller && (caller.pod || !isServiceAccount(caller.user))) return undefined;
     const call = { query: { fieldSelector: byName(k3sJobOf(id.name)) }, accept: METADATA_LIST };
     const jobs = await Promise.all(
       ['kube-system', id.namespace].map((namespace) =>
@@ -114,8 +140,7 @@ export class LivenessChecker {
     return false;
   }
 
-  async #sample(id: ReleaseId, holder: Run, contents: Contents | undefined, deep: boolean): Promise<Sample> {
-    if (!contents) return UNKNOWN;
+  async #sample(id: ReleaseId, holder: Run, contents: Contents, deep: boolean): Promise<Sample> {
     const access = this.#accessOf(holder);
     const read = async <T extends ObjectRef>(
       entries: T[],
@@ -147,8 +172,7 @@ export class LivenessChecker {
     const unread = hooks.find(({ entry, error }) => runsToEnd(entry) && error && error.status !== 403);
     if (unread?.error) throw unread.error;
     const runs = await Promise.all(hooks.map((hook) => this.#runsOf(hook)));
-    const sample = sampleOf(holder, runs.flat(), [...objects, ...others.filter(({ hidden }) => !hidden)]);
-    return contents.incomplete ? { ...sample, unready: sample.unready + 1 } : sample;
+    return sampleOf(holder, runs.flat(), [...objects, ...others.filter(({ hidden }) => !hidden)]);
   }
 
   /** A hook with a generated name has any number of objects. */
@@ -156,8 +180,8 @@ export class LivenessChecker {
     const { entry, ref, resource, hidden } = hook;
     if (entry.name || !resource || hidden || !runsToEnd(entry)) return [hook];
     const runs: Observed<Hook>[] = [];
-    for await (const { object } of this.#objects.list(resource, ref.namespace, undefined, true)) {
-      if (object.metadata.generateName === entry.generateName) runs.push({ entry, object });
+    for await (const live of this.#objects.list(resource, ref.namespace, undefined, true)) {
+      if (live.object.metadata.generateName === entry.generateName) runs.push({ ...live, entry });
     }
     return runs;
   }

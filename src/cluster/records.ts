@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { findHook, type Contents, type Hook } from '../helm/contents.js';
+import { findHook, type Contents, type Hook, type Summary } from '../helm/contents.js';
 import type { Difference } from '../helm/differences.js';
 import { FIELD_MANAGER, type KubeObject, type ObjectRef, type StringMap } from '../helm/object.js';
 import { encodedIn, UnreadableRecord } from '../helm/payload.js';
@@ -11,7 +11,6 @@ import {
   RECORD_SELECTOR,
   recordName,
   releaseKey,
-  UNLOCK_ANNOTATION,
   type HistoryView,
   type ReleaseId,
   type Revision,
@@ -32,7 +31,7 @@ export interface Opened {
 
 /** Counted in manifest entries, of about 200 bytes each. */
 const CACHED_ENTRIES = 50_000;
-const CACHED_CHARTS = 5000;
+const CACHED_SUMMARIES = 5000;
 const CACHE_TIME = 300_000;
 const MAX_CLIMB = 4;
 
@@ -55,7 +54,7 @@ export class Records {
   readonly index: RecordIndex;
   readonly #kube: Kube;
   readonly #tasks: RecordTasks;
-  readonly #charts = new LRUCache<string, string>({ max: CACHED_CHARTS });
+  readonly #summaries = new LRUCache<string, Summary>({ max: CACHED_SUMMARIES });
   readonly #differences: LRUCache<string, Difference[], { id: ReleaseId; revisions: [number, number] }>;
   readonly #opened: LRUCache<string, Opened, { id: ReleaseId; revision: number }>;
 
@@ -142,8 +141,13 @@ export class Records {
   }
 
   /** Every upgrade asks for this, so it is remembered from the review that created the record. */
-  async chartOf(id: ReleaseId, revision: Revision): Promise<string | undefined> {
-    return this.#charts.get(revision.uid) ?? (await this.contents(id, revision))?.chart;
+  async summary(id: ReleaseId, revision: Revision): Promise<Summary | undefined> {
+    return this.#summaries.get(revision.uid) ?? this.contents(id, revision);
+  }
+
+  /** The same for a record that is at hand. */
+  async summaryOf(id: ReleaseId, record: KubeObject): Promise<Summary | undefined> {
+    return this.#summaries.get(record.metadata.uid ?? '') ?? (await this.decode(id, record)).contents;
   }
 
   async annotationsOf(id: ReleaseId, revision: number): Promise<StringMap | undefined> {
@@ -173,7 +177,9 @@ export class Records {
     const opened = { labels: record.metadata.labels ?? {}, bytes: bytesOf(id, record) };
     try {
       const contents = await this.#tasks.readContents(encoded);
-      if (record.metadata.uid) this.#charts.set(record.metadata.uid, contents.chart);
+      const { chart, chartVersion, fluxLabelled } = contents;
+      if (record.metadata.uid)
+        this.#summaries.set(record.metadata.uid, { chart, chartVersion, fluxLabelled });
       const target = contents.target || (record.metadata.namespace ?? '');
       return { ...opened, contents: { ...contents, target } };
     } catch (error) {
@@ -239,15 +245,20 @@ export class Records {
     return Boolean(await this.#kube.call('PUT', this.#path(id, revision), call).catch(ignoring(404, 409)));
   }
 
-  /** Asks the webhook to release the lock of a record that we must not rewrite. */
-  async requestUnlock(id: ReleaseId, revision: number): Promise<void> {
-    const body = { metadata: { annotations: { [UNLOCK_ANNOTATION]: 'true' } } };
-    const call = {
-      body,
+  /** Sets an annotation, or removes it with null. With a `resourceVersion`, it fails if the record has changed. */
+  async annotate(
+    id: ReleaseId,
+    { revision, resourceVersion }: { revision: number; resourceVersion?: string },
+    annotations: Record<string, string | null>,
+    onWarning?: (warning: string) => void,
+  ): Promise<void> {
+    await this.#kube.call('PATCH', this.#path(id, revision), {
+      body: { metadata: { annotations, resourceVersion } },
       query: { fieldManager: FIELD_MANAGER },
       contentType: 'application/merge-patch+json',
-    };
-    await this.#kube.call('PATCH', this.#path(id, revision), { ...call, accept: METADATA });
+      accept: METADATA,
+      onWarning,
+    });
   }
 
   async listHead(id: ReleaseId): Promise<Revision | undefined> {

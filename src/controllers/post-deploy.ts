@@ -1,14 +1,17 @@
 import pLimit from 'p-limit';
+import { lists } from '../helm/contents.js';
+import type { Metadata } from '../helm/object.js';
 import { isAdoptedBy } from '../helm/ownership.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
 import { accessOf } from '../cluster/access.js';
 import { ignoring } from '../kube/client.js';
+import { resourceName } from '../kube/discovery.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { CONCURRENCY, isLive } from '../cluster/objects.js';
 import { unmarkPatch } from '../mutators/adopt.js';
 import type { UserInfo } from '../lock/caller.js';
 import type { Lock, Run } from '../lock/state.js';
-import { forgetUnmarked } from '../lock/unmarked.js';
+import { isUnmarkedAdoption, keepUnmarked } from '../lock/unmarked.js';
 import { isAdoptable } from '../policy/adoptable.js';
 import type { Policy } from '../policy/policy.js';
 
@@ -35,20 +38,22 @@ async function clearAdoptionMarks(
   });
 }
 
-/** The lock without the adopted objects that a deployed head lists. */
+/** The lock without the adopted objects that a deployed head lists, or that no longer exist. */
 export async function withoutDeployed(
   id: ReleaseId,
   lock: Lock,
   head: Revision | undefined,
-  { records, objects }: Cluster,
+  { records, objects, discovery }: Cluster,
 ): Promise<Lock> {
   const contents = lock.unmarked && head?.status === 'deployed' && (await records.contents(id, head));
   if (!contents) return lock;
-  const existing = (await objects.lookup(contents.objects, contents.target)).filter(isLive);
-  return forgetUnmarked(
-    lock,
-    existing.map(({ object }) => object.metadata),
-  );
+  const kinds = (await discovery.stored()).filter((kind) => lock.unmarked?.[resourceName(kind)]);
+  const waiting: Metadata[] = [];
+  for (const kind of kinds) {
+    for await (const { ref, object } of objects.list(kind))
+      if (isUnmarkedAdoption(lock, object.metadata) && !lists(contents, ref)) waiting.push(object.metadata);
+  }
+  return keepUnmarked(lock, waiting);
 }
 
 /**

@@ -1,17 +1,11 @@
 import type { Cluster } from '../cluster/cluster.js';
 import type { StoredLock } from '../cluster/leases.js';
 import { situationOf } from '../cluster/situation.js';
-import type { Audit, Finding } from '../findings/finding.js';
+import type { Audit, OperationLog } from '../findings/finding.js';
 import { UnreadableRecord } from '../helm/payload.js';
-import {
-  operationOf,
-  recordKind,
-  recordName,
-  releaseKey,
-  type ReleaseId,
-  type Revision,
-} from '../helm/record.js';
-import { failureDescription, FORCED, lastSignOf } from '../liveness/verdict.js';
+import { operationOf, releaseKey, type ReleaseId, type Revision } from '../helm/record.js';
+import { ignoring } from '../kube/client.js';
+import { failureDescription, forcedBy, lastSignOf, whyLeft } from '../liveness/verdict.js';
 import { encodeLock } from '../lock/codec.js';
 import { isOpenAt, runThatUnlocked, suspend, unknownHolder } from '../lock/reconcile.js';
 import {
@@ -27,6 +21,7 @@ import {
 } from '../lock/state.js';
 import {
   BRIEF_OPERATION,
+  HEARTBEAT_RECHECK,
   POD_POLL,
   RACE_WAIT,
   sampleInterval,
@@ -35,18 +30,17 @@ import {
   STUCK_RECHECK,
 } from '../lock/timers.js';
 import type { Policy } from '../policy/policy.js';
+import { findOverdue } from '../validators/overdue.js';
+import { OpenHeads, type OpenHead } from './open-heads.js';
 import { cleanUpAfterDeploy, withoutDeployed } from './post-deploy.js';
 import { WorkQueue } from './work-queue.js';
 
 const UNLOCKED: Verdict = { dead: true, cause: 'stale', reason: 'its lock was released' };
 
-/** What one replica remembers of an open head between looks. */
-interface OpenHead {
-  uid: string;
-  sampled: number;
-  unlockedSince?: number;
-  reported?: number;
-  stuck?: boolean;
+export interface RecoveryReporters {
+  audit: Audit;
+  logOperation: OperationLog;
+  recovered: (verdict: Verdict) => void;
 }
 
 interface View {
@@ -55,39 +49,34 @@ interface View {
   policy: Policy;
 }
 
+/** How long a living holder may go unwatched. */
+function nextLook(holder: Run, head: Revision, young: boolean, sampleEvery: number): number {
+  const polled = holder.caller?.pod !== undefined || head.heartbeat;
+  return Math.min(young ? BRIEF_OPERATION : Infinity, polled ? POD_POLL : Infinity, sampleEvery / 2);
+}
+
 /** Follows every open operation to its end: tidies up after finished ones and fails dead ones. */
 export class Recovery {
+  readonly open: OpenHeads;
   readonly #cluster: Cluster;
-  readonly #audit: Audit;
-  readonly #onRecovered: (verdict: Verdict) => void;
+  readonly #reporters: RecoveryReporters;
   readonly #queue: WorkQueue<ReleaseId>;
-  readonly #open = new Map<string, OpenHead>();
 
   constructor(
     cluster: Cluster,
-    audit: Audit,
-    onRecovered: (verdict: Verdict) => void,
+    reporters: RecoveryReporters,
     onError: (error: unknown, id: ReleaseId) => void,
   ) {
     this.#cluster = cluster;
-    this.#audit = audit;
-    this.#onRecovered = onRecovered;
+    this.#reporters = reporters;
+    this.open = new OpenHeads(reporters.audit, cluster.policies);
     this.#queue = new WorkQueue(8, (id) => this.#look(id), onError);
-  }
-
-  get openCount(): number {
-    return this.#open.size;
-  }
-
-  get stuckCount(): number {
-    return [...this.#open.values()].filter((entry) => entry.stuck).length;
   }
 
   /** A release's records or lock have changed. One at rest costs nothing more. */
   enqueue(id: ReleaseId): void {
     const head = this.#cluster.records.cachedHead(id);
-    const active =
-      operationOf(head?.status) ?? this.#cluster.leases.cached(id).version ?? this.#open.get(releaseKey(id));
+    const active = operationOf(head?.status) ?? this.#cluster.leases.cached(id).version ?? this.open.get(id);
     if (head?.unlock) this.#queue.add(releaseKey(id), id);
     else if (active) this.#queue.add(releaseKey(id), id, SETTLE_DELAY * (1 + Math.random()));
   }
@@ -109,7 +98,7 @@ export class Recovery {
     const controller = await liveness.managingController(id, holder, head);
     const facts = { release: id, blocker: blockerOf(holder), reason: verdict.reason };
     const leave = (why: string): false => {
-      this.#reportStuck(id, head, { code: 'ReleaseStuck', ...facts, controller, why });
+      this.open.reportStuck(id, head, { code: 'ReleaseStuck', ...facts, controller, why });
       return false;
     };
     const why = controller
@@ -123,17 +112,27 @@ export class Recovery {
       if (!(error instanceof UnreadableRecord)) throw error;
       return leave(`because ${error.message}`);
     }
-    this.#report(id, head, { code: 'ReleaseRecovered', ...facts });
-    this.#onRecovered(verdict);
+    this.open.report(id, head, { code: 'ReleaseRecovered', ...facts });
+    this.#reporters.recovered(verdict);
+    const { operation, revision, attempt, caller } = holder;
+    const { chart, chartVersion } = (await records.summary(id, head).catch(() => undefined)) ?? {};
+    const entry = { release: id, operation, revision, attempt, caller, chart, chartVersion };
+    this.#reporters.logOperation({
+      ...entry,
+      outcome: verdict.cause === 'forced' ? 'unlocked' : 'recovered',
+    });
     return true;
   }
 
-  /** An unlock is a person's word, so it overrides the mode and `recover=manual`. */
-  #whyLeave({ mode, recover: recovery }: Policy, verdict: Verdict): string | undefined {
-    if (!this.#cluster.policies.settings.recovery) return 'because recovery is turned off';
-    if (verdict.cause === 'forced') return undefined;
-    if (mode !== 'enforce') return `because the mode is ${mode}`;
-    return recovery === 'manual' ? 'because recover is manual' : undefined;
+  #whyLeave(policy: Policy, { cause }: Verdict): string | undefined {
+    return whyLeft(policy, this.#cluster.policies.settings, cause === 'forced');
+  }
+
+  /** While the caches show a running operation, they are enough, because whatever follows is conditional. */
+  #isRunning({ id, lock }: StoredLock, head: Revision | undefined): boolean {
+    // An unlock needs the lock's note of who asked, and a lost heartbeat must not be a cache that lags.
+    if (head?.unlock || this.open.get(id)?.suspected) return false;
+    return lock.runs.some((run) => isHolder(run) && isOpenAt(run, head));
   }
 
   async #look(id: ReleaseId): Promise<number | undefined> {
@@ -141,12 +140,11 @@ export class Recovery {
     const policy = await policies.of(id.namespace);
     const [cached, cachedHead] = [leases.cached(id), records.cachedHead(id)];
     const idle = !operationOf(cachedHead?.status) && !cachedHead?.unlock;
-    if (idle || policy.mode === 'off') this.#open.delete(releaseKey(id));
+    if (idle || policy.mode === 'off') this.open.forget(id);
     if (policy.mode === 'off') return leases.swap(cached, NO_LOCK).then(() => undefined);
     if (idle && !cached.version) return undefined;
 
-    // While the caches show a running operation, they are enough: whatever follows is conditional.
-    const running = cached.lock.runs.some((run) => isHolder(run) && isOpenAt(run, cachedHead));
+    const running = this.#isRunning(cached, cachedHead);
     const stored = running || idle ? cached : await leases.read(id);
     const now = Date.now();
     const head = running ? cachedHead : await records.head(id, holderOf(stored.lock)?.revision);
@@ -156,11 +154,9 @@ export class Recovery {
   }
 
   async #follow(id: ReleaseId, view: View, head: Revision): Promise<number> {
-    const known = this.#open.get(releaseKey(id));
-    const entry = known?.uid === head.uid ? known : { uid: head.uid, sampled: 0 };
-    this.#open.set(releaseKey(id), entry);
+    const entry = this.open.note(id, head);
     const [holder, released] = [holderOf(view.lock), runThatUnlocked(view.lock, head)];
-    if (!holder && released) return this.#failUnlockedHead(id, released, head, entry);
+    if (!holder && released) return this.#failUnlockedHead(id, view.lock, released, head, entry);
     entry.unlockedSince = undefined;
     return holder?.state === 'holding' ? this.#watch(id, view, head, holder, entry) : RACE_WAIT;
   }
@@ -174,26 +170,27 @@ export class Recovery {
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
     const interval = sampleInterval(policy.staleAfter);
-    const sample =
-      Date.now() - Math.max(entry.sampled, lastSignOf(holder, head)) >= interval || entry.stuck === true;
+    // A heartbeat keeps the record fresh, so its hooks are looked at by the clock alone.
+    const quietSince = Math.max(entry.sampled, head.heartbeat ? holder.since : lastSignOf(holder, head));
+    const sample = Date.now() - quietSince >= interval || entry.stuck === true;
     if (sample) entry.sampled = Date.now();
-    const { verdict, progress = holder.progress } = await liveness.check(
-      id,
-      holder,
-      head,
-      policy.staleAfter,
+    const check = await liveness.check(id, holder, head, policy.staleAfter, {
       sample,
-    );
+      unlockedBy: lock.unlock?.by,
+    });
+    const { verdict, progress = holder.progress } = check;
+    const firstSuspicion = verdict.cause === 'heartbeat-lost' && !entry.suspected;
+    entry.suspected = verdict.cause === 'heartbeat-lost';
+    if (firstSuspicion) return HEARTBEAT_RECHECK;
     if (!verdict.dead) {
       entry.stuck = false;
+      if (sample)
+        this.open.reportOverdue(id, head, findOverdue(id, holder, check, policy.staleAfter, Date.now()));
       const young = Date.now() - holder.since < BRIEF_OPERATION;
       if (!young) await this.#store(stored, change(lock, holder, { progress }));
-      return Math.min(
-        young ? BRIEF_OPERATION : Infinity,
-        holder.caller?.pod ? POD_POLL : Infinity,
-        interval / 2,
-      );
+      return nextLook(holder, head, young, interval);
     }
+    entry.overdue = undefined;
     const markFailed = (): Promise<boolean> => this.markFailed(id, holder, head, verdict);
     // If the record must be left, the lock is kept too. Whoever comes next is judged on the same evidence.
     if (this.#whyLeave(policy, verdict)) return markFailed().then(() => STUCK_RECHECK);
@@ -204,14 +201,20 @@ export class Recovery {
   }
 
   /** The lock is released but the head is still open: a controller's record, or a write that is not stored yet. */
-  async #failUnlockedHead(id: ReleaseId, run: Run, head: Revision, entry: OpenHead): Promise<number> {
+  async #failUnlockedHead(
+    id: ReleaseId,
+    lock: Lock,
+    run: Run,
+    head: Revision,
+    entry: OpenHead,
+  ): Promise<number> {
     const now = Date.now();
     entry.unlockedSince ??= now;
     const wait = entry.unlockedSince + STORE_LIMIT - now;
     if (wait > 0 && !entry.stuck && !head.unlock) return wait;
-    const { cause } = (await this.#cluster.liveness.check(id, run, head, Infinity, true)).verdict;
+    const { cause } = (await this.#cluster.liveness.check(id, run, head, Infinity, { sample: true })).verdict;
     if (cause === 'hook') return POD_POLL;
-    await this.markFailed(id, run, head, head.unlock ? FORCED : UNLOCKED);
+    await this.markFailed(id, run, head, head.unlock ? forcedBy(lock.unlock?.by) : UNLOCKED);
     return entry.stuck ? STUCK_RECHECK : POD_POLL;
   }
 
@@ -224,15 +227,19 @@ export class Recovery {
     if (head?.unlock && policies.settings.recovery) {
       // Someone changed only the label, but Helm believes the payload.
       const operation = operationOf((await records.contents(id, head))?.status);
-      if (operation) await this.markFailed(id, unknownHolder(head, operation), head, FORCED);
+      if (operation)
+        await this.markFailed(id, unknownHolder(head, operation), head, forcedBy(stored.lock.unlock?.by));
     }
     const holder = holderOf(stored.lock);
     for (const older of holder && head
       ? await cleanUpAfterDeploy(id, holder, head, policy, this.#cluster)
       : [])
-      this.#report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
-    if (!(await this.#store(stored, await withoutDeployed(id, lock, head, this.#cluster))))
-      return SETTLE_DELAY;
+      this.open.report(id, older, { code: 'RevisionSuperseded', release: id, revision: older.revision });
+    // Listing whole kinds is worth it only right after a deploy. A kind that cannot be listed is tried after the next.
+    const rest = holder
+      ? await withoutDeployed(id, lock, head, this.#cluster).catch(ignoring(403, 404, 500, 503))
+      : lock;
+    if (!(await this.#store(stored, rest ?? lock))) return SETTLE_DELAY;
     const expiries = lock.runs.map(
       ({ until, seen }) => (until ?? seen + STORE_LIMIT) - Date.now() + SETTLE_DELAY,
     );
@@ -243,23 +250,5 @@ export class Recovery {
   async #store(stored: StoredLock, lock: Lock): Promise<boolean> {
     const unchanged = !isEmpty(lock) && encodeLock(stored.id, lock) === encodeLock(stored.id, stored.lock);
     return unchanged || Boolean(await this.#cluster.leases.swap(stored, lock));
-  }
-
-  #reportStuck(id: ReleaseId, head: Revision, finding: Finding): void {
-    const entry = this.#open.get(releaseKey(id));
-    if (!entry || (entry.stuck && Date.now() - (entry.reported ?? 0) < STUCK_RECHECK)) return;
-    [entry.stuck, entry.reported] = [true, Date.now()];
-    this.#report(id, head, finding);
-  }
-
-  #report({ driver, namespace, name }: ReleaseId, { revision, uid }: Revision, finding: Finding): void {
-    const subject = {
-      apiVersion: 'v1',
-      kind: recordKind(driver),
-      namespace,
-      name: recordName(name, revision),
-      uid,
-    };
-    this.#audit(finding, { mode: this.#cluster.policies.cached(namespace).mode, subject });
   }
 }

@@ -12,7 +12,7 @@ import { METADATA_LIST, Unavailable, type Kube } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
 import { sharedRead } from '../kube/shared-read.js';
 import { Store, type WatchTarget } from '../kube/watch.js';
-import { demandsOf, isCovered, mergeDemands, type Demands } from '../lock/demands.js';
+import { extraReviewsFor, isCovered, mergeExtraReviews, type ExtraReviews } from '../lock/extra-reviews.js';
 import { configurationPatch, type Needs } from './webhook-rules.js';
 import { WorkQueue } from './work-queue.js';
 
@@ -22,6 +22,7 @@ const RECHECK = 30_000;
 const GATHER = 1000;
 /** An API server learns of a change through a watch, a moment after it is stored. */
 const PROPAGATION = 100;
+const CACHE_POLL = 25;
 const WRITE_TRIES = 5;
 
 /** Kubernetes keeps one APIService, named VERSION.GROUP, for each version of each group, also of a CRD's. */
@@ -30,8 +31,8 @@ function groupServedBy({ metadata: { name = '' } }: KubeObject): string {
 }
 
 function needsOf(locks: StoredLock[], groups: string[]): Needs {
-  const demands = mergeDemands(locks.map(({ id, lock }) => demandsOf(id, lock)));
-  return { ...demands, groups: [...new Set(groups)].toSorted() };
+  const reviews = mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock)));
+  return { ...reviews, groups: [...new Set(groups)].toSorted() };
 }
 
 /** Keeps the rules and paths in the webhook configurations current. Replicas need no leader for it. */
@@ -48,7 +49,7 @@ export class WebhookConfigurations {
   readonly #write = sharedRead(() => this.#writeFromLive());
   readonly #started = Date.now();
   /** What the configurations were last seen to cover. */
-  #published = mergeDemands([]);
+  #published = mergeExtraReviews([]);
 
   /** `cached` gives the watched configurations, or nothing while the caches are filling. */
   constructor(
@@ -69,7 +70,7 @@ export class WebhookConfigurations {
 
   /** More reviews are asked for at once. Fewer can wait. */
   lockChanged(id: ReleaseId): void {
-    const covered = isCovered(demandsOf(id, this.#leases.cached(id).lock), this.#published);
+    const covered = isCovered(extraReviewsFor(id, this.#leases.cached(id).lock), this.#published);
     this.#queue.add('', undefined, covered ? GATHER : 0);
   }
 
@@ -78,15 +79,15 @@ export class WebhookConfigurations {
   }
 
   /** Resolves once the API server sends the reviews that a lock needs. The lock must be stored already. */
-  async cover(demands: Demands): Promise<void> {
-    if (isCovered(demands, this.#published)) return;
+  async requestReviews(reviews: ExtraReviews): Promise<void> {
+    if (isCovered(reviews, this.#published)) return;
     await this.#write();
     await sleep(PROPAGATION);
   }
 
   async #reconcile(): Promise<number> {
     const configurations = this.#cached();
-    if (!configurations) return 25;
+    if (!configurations) return CACHE_POLL;
     const needs = needsOf(this.#leases.store.values(), this.groups.values());
     const lacks = (configuration: WebhookConfiguration): boolean =>
       ownsFields(configuration) ||

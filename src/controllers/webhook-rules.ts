@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Webhook, WebhookConfiguration, WebhookRule } from '../cluster/configurations.js';
 import { RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
-import type { Demands } from '../lock/demands.js';
+import type { ExtraReviews } from '../lock/extra-reviews.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import { needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
 
 // The parts of the webhook configurations that depend on the cluster, and so cannot come from the chart.
 
-export interface Needs extends Demands {
+export interface Needs extends ExtraReviews {
   /** The API groups that the cluster serves. */
   groups: string[];
 }
 
-/** Kubernetes writes to these groups all day, or depends on them to start, and they hold nothing of Helm's. */
+/** These groups get no wildcard rule. The core group has its own list. Kubernetes writes to the others constantly, or needs them to start. */
 const SKIPPED_GROUPS = new Set([
   '',
   'admissionregistration.k8s.io',
@@ -61,7 +61,7 @@ function deleteRule(resource: string): WebhookRule {
   return rule(['DELETE'], [group.join('.')], [plural]);
 }
 
-/** By the webhook's name. The chart gives the rules of all others. */
+/** By the webhook's name. The chart gives the rules of all others, and its confinement policy lists these names. */
 const RULES: Record<string, (needs: Needs) => WebhookRule[]> = {
   objects: (needs) => rulesFor(['CREATE', 'DELETE'], needs, []),
   'objects-elsewhere': (needs) => rulesFor(['DELETE'], needs, ['pods'], 'Namespaced'),

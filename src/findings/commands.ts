@@ -1,6 +1,8 @@
 import { groupKind, type ObjectRef } from '../helm/object.js';
 import { ownerKey, type Owner } from '../helm/ownership.js';
 import { recordKind, recordName, UNLOCK_ANNOTATION, type ReleaseId } from '../helm/record.js';
+import type { Protection } from '../lock/state.js';
+import { PROTECT_LABEL } from '../policy/policy.js';
 import { REPLACE_WITH, type ChartReplaced } from '../validators/chart-replaced.js';
 
 /** A command line that can be pasted: whatever a name holds, the shell reads it as one word. */
@@ -20,7 +22,7 @@ export function wordsOf(line: string): string[] {
  * edits, and any command that is not listed comes last.
  */
 const ORDER = [
-  /^(kubectl annotate|helm[- ]guard unlock) /,
+  /^(kubectl annotate|kubectl label|helm[- ]guard unlock) /,
   /^kubectl delete /,
   /^helm[- ]guard /,
   /^kubectl edit /,
@@ -43,6 +45,17 @@ function annotateRecord({ driver, namespace, name }: ReleaseId, revision: number
 
 export function unlockCommand(id: ReleaseId, revision: number): string {
   return annotateRecord(id, revision, `${UNLOCK_ANNOTATION}=true`);
+}
+
+export function guardCommand(verb: string, { namespace, name }: Owner, ...flags: string[]): string {
+  return command('helm-guard', verb, name, '-n', namespace, ...flags);
+}
+
+export function liftProtectionCommand(namespace: string, { label }: Protection): string {
+  const target = `namespace/${namespace}`;
+  return label
+    ? command('kubectl', 'label', target, `${PROTECT_LABEL}-`)
+    : command('kubectl', 'edit', target);
 }
 
 export function replaceCommand({ release, head, to }: ChartReplaced): string {

@@ -1,14 +1,17 @@
-import { describeObject } from '../helm/object.js';
+import { describeObject, type ObjectRef } from '../helm/object.js';
 import { ownerKey } from '../helm/ownership.js';
-import type { Blocker } from '../lock/state.js';
+import type { Blocker, Protection } from '../lock/state.js';
 import { STORE_LIMIT } from '../lock/timers.js';
 import { formatDuration } from '../policy/duration.js';
+import { PROTECT_ANNOTATION, PROTECT_LABEL } from '../policy/policy.js';
 import {
   adoptCommand,
   bypassCommand,
   command,
+  guardCommand,
   helmCommand,
   kubectlCommand,
+  liftProtectionCommand,
   replaceCommand,
   unlockCommand,
 } from './commands.js';
@@ -23,6 +26,17 @@ type Writers = {
 
 export function describeBlocker({ operation, revision, who, since }: Blocker, now: number): string {
   return `${operation} of revision ${revision} by ${who}, started ${formatDuration(now - since)} ago`;
+}
+
+export function describeProtection({ label, rule, reason, until }: Protection): string {
+  const source = label ? `the label ${PROTECT_LABEL}=${label}` : `rule ${rule} of ${PROTECT_ANNOTATION}`;
+  return `${source}${until ? `, until ${new Date(until).toISOString().replace('.000', '')}` : ''}${reason ? ` (${reason})` : ''}`;
+}
+
+/** Names the first few. */
+export function describeObjects(refs: ObjectRef[], shown = 5): string {
+  const more = refs.length > shown ? ` and ${refs.length - shown} more` : '';
+  return refs.slice(0, shown).map(describeObject).join(', ') + more;
 }
 
 function whyKept(finding: ObjectKept): string {
@@ -55,6 +69,35 @@ const WRITERS: Writers = {
     ...(once ? [ONCE] : []),
     `See what happened, then run Helm again if you still mean it: ${helmCommand(release, 'history')}`,
   ],
+  ReleaseProtected: ({ release, refused, protection, hook, once }) => [
+    `${refused} of ${ownerKey(release)} refused: it is protected by ${describeProtection(protection)}.`,
+    ...(hook
+      ? [
+          `An uninstall begins by deleting its hook ${describeObject(hook)}, so nobody who may not uninstall may delete that.`,
+        ]
+      : []),
+    ...(once ? [ONCE] : []),
+    `To lift that, ${protection.label ? 'remove the label' : 'change the rule'}: ${liftProtectionCommand(release.namespace, protection)}`,
+  ],
+  ManagedElsewhere: ({ release, controller }) => [
+    `${ownerKey(release)} is managed by ${controller}, which may undo this change. Change it there.`,
+  ],
+  ReleaseUnlocked: ({ release, revision }) => [
+    `revision ${revision} of ${ownerKey(release)} is being unlocked by hand.`,
+  ],
+  FencesLifted: ({ release, runs }, now) => [
+    runs.length
+      ? `${ownerKey(release)} no longer fences the ${runs.map((run) => describeBlocker(run, now)).join('; the ')}.`
+      : `${ownerKey(release)} fences nobody.`,
+  ],
+  HookOverdue: ({ release, blocker, hook, since }, now) => [
+    `the hook ${describeObject(hook)} has been running for ${formatDuration(now - since)}, and keeps ${ownerKey(release)} locked for the ${describeBlocker(blocker, now)}.`,
+    `If it is stuck, delete it, and recovery follows: ${kubectlCommand('delete', hook)}`,
+  ],
+  OperationSilent: ({ release, blocker, since, waitingFor }, now) => [
+    `the ${describeBlocker(blocker, now)}, has shown no life for ${formatDuration(now - since)}${waitingFor.length ? `, and may be waiting for ${describeObjects(waitingFor)}` : ''}.`,
+    `See when it will be recovered: ${guardCommand('status', release)}`,
+  ],
   OwnershipConflict: ({ claimant, conflicts }) => [
     `release ${ownerKey(claimant)} refused: it would take ${conflicts.length} object(s) from other releases.`,
     ...conflicts.map(({ object, owner }) => `  ${describeObject(object)} belongs to ${ownerKey(owner)}`),
@@ -82,8 +125,8 @@ const WRITERS: Writers = {
   ObjectsCommentedOut: ({ release, objects, revisions }) => [
     `revision(s) ${revisions.join(', ')} of ${ownerKey(release)} no longer list ${objects.map(describeObject).join(', ')}, which had to be kept. A rollback leaves them as they are.`,
   ],
-  InvalidPolicy: ({ namespace, problems }) => [
-    `policy of namespace ${namespace} refused: ${problems.join('. ')}.`,
+  InvalidPolicy: ({ namespace, problems, refuse = true }) => [
+    `policy of namespace ${namespace} ${refuse ? 'refused' : 'is partly ignored'}: ${problems.join('. ')}.`,
     `See what is set now: ${command('kubectl', 'describe', `namespace/${namespace}`)}`,
   ],
   GuardUnavailable: ({ cause, refuse }) => [

@@ -1,8 +1,8 @@
 import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
-import { groupKind, isMapping, type ObjectRef } from './object.js';
+import { groupKind, isMapping, type Metadata, type ObjectRef } from './object.js';
 import {
   attemptOf,
-  chartNameOf,
+  chartOf,
   inflate,
   parsePayload,
   stampsOf,
@@ -37,6 +37,7 @@ export interface Contents {
   target: string;
   /** The chart's name. */
   chart: string;
+  chartVersion: string;
   /** `ssa` or `csa`. Helm 3 leaves it empty. */
   applyMethod: string;
   status: string;
@@ -48,8 +49,15 @@ export interface Contents {
   incomplete?: string;
 }
 
+/** What every operation asks of a record. It is small, so it is kept for many. */
+export type Summary = Pick<Contents, 'chart' | 'chartVersion' | 'fluxLabelled'>;
+
 export const HOOK_ANNOTATION = 'helm.sh/hook';
 export const FLUX_LABEL = 'helm.toolkit.fluxcd.io/name';
+
+export function isKeptByPolicy({ annotations }: Metadata): boolean {
+  return annotations?.['helm.sh/resource-policy'] === 'keep';
+}
 
 export function toListed(object: ManifestObject): Listed {
   const { apiVersion, kind, metadata } = object;
@@ -59,7 +67,7 @@ export function toListed(object: ManifestObject): Listed {
     name: metadata.name ?? '',
     namespace: metadata.namespace || undefined,
   };
-  if (metadata.annotations?.['helm.sh/resource-policy'] === 'keep') ref.kept = true;
+  if (isKeptByPolicy(metadata)) ref.kept = true;
   if (apiVersion !== 'v1' || (kind !== 'ConfigMap' && kind !== 'Secret')) return ref;
   return {
     ...ref,
@@ -105,7 +113,7 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
   // The copy lets go of the payload, which V8 would otherwise keep alive behind each sliced name.
   return structuredClone({
     target: textOf(payload.namespace),
-    chart: chartNameOf(payload),
+    ...chartOf(payload),
     applyMethod: textOf(payload.apply_method),
     status,
     stamps,

@@ -14,7 +14,7 @@ export function k3sJobOf(release: string): string {
 export function managingControllerOf(
   name: string,
   labels: StringMap,
-  contents: Contents | undefined,
+  contents: Pick<Contents, 'fluxLabelled'> | undefined,
   pod?: string,
 ): ManagingController | undefined {
   // Kubernetes cuts a generated name's prefix to 58 characters.

@@ -37,6 +37,16 @@ export function restore(text: string, chosen: Chosen, note: string): string {
   return text.split(SEPARATOR).map(change).join('---');
 }
 
+/** Gives the chosen documents another apiVersion. One that is not laid out plainly stays as it is. */
+export function setApiVersion(text: string, chosen: Chosen, apiVersion: string): string {
+  const change = (document: string): string => {
+    if (!holdsOnly(document, chosen)) return document;
+    const changed = document.replace(/(?<=(?:^|[{,]\s*)"?apiVersion"?:[ \t]*["']?)[\w./-]+/m, apiVersion);
+    return holdsOnly(changed, (object) => object.apiVersion === apiVersion) ? changed : document;
+  };
+  return text.split(SEPARATOR).map(change).join('---');
+}
+
 /** Appends the chosen documents of another manifest. */
 export function append(text: string, chosen: Chosen, other: string): string {
   const documents = other.split(SEPARATOR).filter((document) => holdsOnly(document, chosen));

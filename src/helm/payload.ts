@@ -83,8 +83,9 @@ export function textOf(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
-export function chartNameOf({ chart }: Payload): string {
-  return isMapping(chart) && isMapping(chart.metadata) ? textOf(chart.metadata.name) : '';
+export function chartOf({ chart }: Payload): { chart: string; chartVersion: string } {
+  const metadata = isMapping(chart) && isMapping(chart.metadata) ? chart.metadata : {};
+  return { chart: textOf(metadata.name), chartVersion: textOf(metadata.version) };
 }
 
 export function stampsOf({ info }: Payload): Stamps {

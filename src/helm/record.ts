@@ -6,6 +6,13 @@ export type Operation = 'install' | 'upgrade' | 'rollback' | 'uninstall';
 
 export const RECORD_SELECTOR = 'owner=helm';
 export const UNLOCK_ANNOTATION = 'helm-guard.io/unlock';
+/** Each new value asks the webhook to lift the release's fences. */
+export const LIFT_FENCES_ANNOTATION = 'helm-guard.io/lift-fences';
+/**
+ * `helm-guard run` rewrites this annotation on its open record every few seconds. As a label, it holds the number of
+ * the revision that `run` expects, and shows that record to be supervised before the first beat.
+ */
+export const HEARTBEAT_KEY = 'helm-guard.io/heartbeat';
 
 /** A release by where its records are, which need not be where its objects are. */
 export interface ReleaseId {
@@ -23,6 +30,8 @@ export interface Revision {
   created: number;
   written: number;
   unlock: boolean;
+  /** Its writer sends a heartbeat, so `written` is recent for as long as that lives. */
+  heartbeat: boolean;
 }
 
 /** A release's records, as the lock needs them. */
@@ -36,6 +45,19 @@ export interface HistoryView {
 /** The revision that an upgrade prunes from, unless that is a first install that has failed. */
 export function installedRevision({ head, deployed }: HistoryView): Revision | undefined {
   return deployed ?? (head && head.revision > 1 && head.status !== 'uninstalled' ? head : undefined);
+}
+
+/** Whether no revision up to `latest` has ever been deployed. `deleted` is that record's stamp of an uninstall. */
+export function hasNeverDeployed(
+  history: HistoryView,
+  latest: Revision,
+  { deleted }: { deleted: string },
+): boolean {
+  if (deleted || history.deployed) return false;
+  let revision: Revision | undefined = latest;
+  while (revision && /^(failed|pending-install|pending-upgrade)$/.test(revision.status))
+    revision = history.revision(revision.revision - 1);
+  return !revision;
 }
 
 const OPEN_STATUSES = new Map<string | undefined, Operation>([
@@ -67,6 +89,13 @@ export function recordKind(driver: Driver): string {
   return driver === 'secrets' ? 'Secret' : 'ConfigMap';
 }
 
+/** Later revisions inherit the label, and an uninstall keeps it, so it counts only for the operation that set it. */
+function sendsHeartbeat({ labels, annotations }: Metadata, revision: string | undefined): boolean {
+  const labelled =
+    labels?.[HEARTBEAT_KEY] === revision && /^pending-(install|upgrade)$/.test(labels?.status ?? '');
+  return labelled || annotations?.[HEARTBEAT_KEY] !== undefined;
+}
+
 /** Reads a record's identity from its name, since labels alone could claim to be any release. */
 export function readRecord(
   driver: Driver,
@@ -84,6 +113,7 @@ export function readRecord(
       created: Date.parse(meta.creationTimestamp ?? '') || 0,
       written: lastWritten(meta),
       unlock: meta.annotations?.[UNLOCK_ANNOTATION]?.toLowerCase() === 'true',
+      heartbeat: sendsHeartbeat(meta, revision),
     },
   };
 }

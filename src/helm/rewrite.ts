@@ -1,11 +1,11 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import { lists, toListed } from './contents.js';
-import { append, commentOut, restore } from './manifest-changes.js';
+import { append, commentOut, restore, setApiVersion } from './manifest-changes.js';
 import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
-import { FIELD_MANAGER, type KubeObject, type ObjectRef } from './object.js';
+import { type KubeObject, type ObjectRef } from './object.js';
 import { MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, type Owner } from './ownership.js';
 import { deflate, encodedIn, inflate, parsePayload, textOf } from './payload.js';
-import { UNLOCK_ANNOTATION, type Driver } from './record.js';
+import { HEARTBEAT_KEY, recordName, UNLOCK_ANNOTATION, type Driver, type ReleaseId } from './record.js';
 
 /**
  * The record with a new status in label and payload. The JSON is edited as text, so that unknown fields,
@@ -22,7 +22,11 @@ export function withStatus(
   for (const [field, value] of Object.entries({ status, description })) {
     if (value !== undefined) json = applyEdits(json, modify(json, ['info', field], value, {}));
   }
-  const { [UNLOCK_ANNOTATION]: _served, ...annotations } = record.metadata.annotations ?? {};
+  const {
+    [UNLOCK_ANNOTATION]: _served,
+    [HEARTBEAT_KEY]: _ended,
+    ...annotations
+  } = record.metadata.annotations ?? {};
   return {
     ...record,
     metadata: { ...record.metadata, annotations, labels: { ...record.metadata.labels, status } },
@@ -30,10 +34,30 @@ export function withStatus(
   };
 }
 
+/** A new record with the same content under a later revision's number. */
+export function asRevision(
+  id: ReleaseId,
+  record: KubeObject,
+  revision: number,
+  description: string,
+): KubeObject {
+  const { metadata, data, ...rest } = withStatus(id.driver, record, 'deployed', description);
+  const json = inflate(encodedIn(id.driver, { metadata, data }));
+  return {
+    ...rest,
+    metadata: {
+      name: recordName(id.name, revision),
+      labels: { ...metadata.labels, version: String(revision) },
+    },
+    data: { ...data, release: deflate(id.driver, applyEdits(json, modify(json, ['version'], revision, {}))) },
+  };
+}
+
 export type ManifestChange =
   /** `rollbackHooks` are among the objects, and a rollback to the revision must still give them its content. */
   | { action: 'comment-out'; note: string; rollbackHooks?: ObjectRef[] }
   | { action: 'restore'; note: string }
+  | { action: 'set-api-version'; apiVersion: string }
   | { action: 'append'; from: KubeObject };
 
 /** A hook that replaces the object before a rollback. Helm adds no ownership metadata to a hook, so this does. */
@@ -47,11 +71,29 @@ function rollbackHookOf(object: ManifestObject, release: Owner): object {
   return {
     name: metadata.name,
     kind: object.kind,
-    path: FIELD_MANAGER,
+    path: 'added-by-helm-guard',
     manifest: JSON.stringify({ ...object, metadata }),
     events: ['pre-rollback'],
     delete_policies: ['before-hook-creation'],
   };
+}
+
+function changed(
+  driver: Driver,
+  text: string,
+  chosen: (object: ManifestObject) => boolean,
+  change: ManifestChange,
+): string {
+  switch (change.action) {
+    case 'append':
+      return append(text, chosen, textOf(parsePayload(inflate(encodedIn(driver, change.from))).manifest));
+    case 'set-api-version':
+      return setApiVersion(text, chosen, change.apiVersion);
+    case 'restore':
+      return restore(text, chosen, change.note);
+    case 'comment-out':
+      return commentOut(text, chosen, change.note);
+  }
 }
 
 /** The record with these objects changed in its manifest. Nothing if the manifest stays. */
@@ -71,10 +113,7 @@ export function withManifestChange(
       return wanted.some((ref) => ref.name === object.metadata.name && lists(listing, ref));
     };
   const text = textOf(payload.manifest);
-  const manifest =
-    change.action === 'append'
-      ? append(text, among(refs), textOf(parsePayload(inflate(encodedIn(driver, change.from))).manifest))
-      : (change.action === 'restore' ? restore : commentOut)(text, among(refs), change.note);
+  const manifest = changed(driver, text, among(refs), change);
   if (manifest === text) return undefined;
   json = applyEdits(json, modify(json, ['manifest'], manifest, {}));
   if (change.action === 'comment-out' && change.rollbackHooks?.length) {

@@ -10,24 +10,32 @@ import {
 import { RELEASE_NAME } from '../helm/ownership.js';
 import type { Run } from '../lock/state.js';
 import { TIMESTAMP_STEP } from '../lock/timers.js';
-import { hasFailed, hasFinished, readinessOf, type Workload } from './readiness.js';
+import { hasFailed, hasFinished, readinessOf, type Readiness, type Workload } from './readiness.js';
 
 /** One entry of a manifest as it is in the cluster. `hidden` means that it could not be read. */
 export interface Observed<T extends ObjectRef = ObjectRef> {
   entry: T;
+  /** The entry with its namespace and, for a generated name, its name filled in. */
+  ref: ObjectRef;
   object?: Workload;
   hidden?: boolean;
 }
 
+export interface RunningHook {
+  ref: ObjectRef;
+  since: number;
+}
+
 /** What an operation's hooks and objects show at one moment. */
 export interface Sample {
-  runningHooks: number;
+  /** The oldest first. */
+  runningHooks: RunningHook[];
   /** Its own hooks that have failed, and that Helm does not outlive. */
   fatalHooks: Hook[];
   /** What Helm could be waiting for. */
-  unready: number;
+  unready: ObjectRef[];
   score: number;
-  /** When Helm last changed one of the objects. */
+  /** When Helm last changed one of the objects, or Kubernetes gave a rollout up. */
   applied: number;
   /** When a status last changed. */
   changed: number;
@@ -38,14 +46,14 @@ export function runsToEnd(hook: ObjectRef): boolean {
 }
 
 /** A hook of the same name may be left from an earlier revision. Helm notes in the record when it starts one. */
-function isOwn({ entry, object }: Observed<Hook>, { since }: Run): boolean {
+function isOwn({ entry, object }: Omit<Observed<Hook>, 'ref'>, { since }: Run): boolean {
   if (!object) return false;
   const created = createdBy(object.metadata);
   return created >= since && (entry.started || created - TIMESTAMP_STEP >= since);
 }
 
 /** When a rollback's hook or a pre-delete hook fails, Helm exits and leaves its record open. */
-export function hasEndedRun(hook: Observed<Hook>, run: Run): boolean {
+export function hasEndedRun(hook: Omit<Observed<Hook>, 'ref'>, run: Run): boolean {
   const { entry, object } = hook;
   const fatal =
     run.operation === 'uninstall' ? !entry.events.includes('post-delete') : run.operation === 'rollback';
@@ -66,7 +74,7 @@ export function sampleOf(run: Run, hooks: Observed<Hook>[], objects: Observed[])
     ({ entry, object, hidden }) =>
       hidden || object?.metadata.deletionTimestamp || (object && runsToEnd(entry) && !hasFinished(object)),
   );
-  const states = objects.map(({ entry, object, hidden }) => {
+  const states = objects.map(({ entry, object, hidden }): Readiness => {
     if (hidden) return { ready: false, score: 0 };
     if (run.operation === 'uninstall')
       return { ready: !object?.metadata.deletionTimestamp, score: Number(!object) };
@@ -79,11 +87,13 @@ export function sampleOf(run: Run, hooks: Observed<Hook>[], objects: Observed[])
       0,
     );
   return {
-    runningHooks: running.length,
+    runningHooks: running
+      .map(({ ref, object }) => ({ ref, since: Date.parse(object?.metadata.creationTimestamp ?? '') }))
+      .toSorted((a, b) => a.since - b.since),
     fatalHooks: own.filter((hook) => hasEndedRun(hook, run)).map(({ entry }) => entry),
-    unready: awaited.length + states.filter(({ ready }) => !ready).length,
+    unready: [...awaited, ...objects.filter((_, index) => !states[index]?.ready)].map(({ ref }) => ref),
     score: states.reduce((sum, { score }) => sum + score, own.length - running.length),
-    applied: latest(objects, lastApplied),
+    applied: states.reduce((time, { givenUp = 0 }) => Math.max(time, givenUp), latest(objects, lastApplied)),
     changed: latest([...own, ...objects], (metadata) => lastWritten(metadata, 'status')),
   };
 }
@@ -100,5 +110,6 @@ export function progressOf(
   const { score, applied, changed, runningHooks } = sample;
   const restarts = !before || before.at <= applied;
   const from = restarts ? { score, at: Math.min(now, Math.max(applied, changed)) } : before;
-  return runningHooks || score > from.score ? { score: Math.max(score, from.score), at: now } : from;
+  const inHook = runningHooks.length > 0 || undefined;
+  return { score: Math.max(score, from.score), at: inHook || score > from.score ? now : from.at, inHook };
 }

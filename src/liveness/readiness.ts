@@ -8,7 +8,7 @@ export interface Workload extends KubeObject {
   };
   status?: Record<string, unknown> & {
     phase?: string;
-    conditions?: { type?: string; status?: string }[];
+    conditions?: { type?: string; status?: string; reason?: string; lastUpdateTime?: string }[];
     loadBalancer?: { ingress?: unknown[] };
   };
 }
@@ -17,6 +17,8 @@ export interface Workload extends KubeObject {
 export interface Readiness {
   ready: boolean;
   score: number;
+  /** When Kubernetes gave the rollout up. It is then no longer something to wait for. */
+  givenUp?: number;
 }
 
 function count(object: Workload, field: string): number {
@@ -60,8 +62,16 @@ export function hasFinished(object: Workload): boolean {
   return hasFailed(object) || holds(object, 'Complete') || object.status?.phase === 'Succeeded';
 }
 
+function ofDeployment(object: Workload): Readiness {
+  const readiness = replicated('updatedReplicas', 'availableReplicas')(object);
+  const current = count(object, 'observedGeneration') >= (object.metadata.generation ?? 0);
+  const exceeded = object.status?.conditions?.find(({ reason }) => reason === 'ProgressDeadlineExceeded');
+  if (!exceeded || !current) return readiness;
+  return { ...readiness, ready: true, givenUp: Date.parse(exceeded.lastUpdateTime ?? '') || 0 };
+}
+
 const READERS: Record<string, (object: Workload) => Readiness> = {
-  'Deployment.apps': replicated('updatedReplicas', 'availableReplicas'),
+  'Deployment.apps': ofDeployment,
   'StatefulSet.apps': replicated('updatedReplicas', 'readyReplicas'),
   'ReplicaSet.apps': replicated('replicas', 'readyReplicas'),
   ReplicationController: replicated('replicas', 'readyReplicas'),

@@ -1,5 +1,5 @@
-import { operationOf } from '../helm/record.js';
-import { newRun, refuseAsBusy, refuseAsStale } from './decision.js';
+import { hasNeverDeployed, operationOf } from '../helm/record.js';
+import { newRun, refuse, refuseAsBusy, refuseAsStale } from './decision.js';
 import type { Action, Decision, LockFinding, RunAction, Step } from './decision.js';
 import { isFromBackup, isStale } from './events.js';
 import { fenceOvertaken, suspend } from './reconcile.js';
@@ -56,6 +56,16 @@ export const acquire: Action = (step) => {
       : write.status === 'pending-install' && history.head?.status === 'deployed';
   if (outdated) return holder ? refuseAsBusy(step, holder) : refuseAsStale(step);
   return holder ? contend(step, holder) : take(step, lock);
+};
+
+/** A new operation. Protection does not keep anyone from removing a release that has never deployed. */
+export const begin: Action = (step) => {
+  const { write, history } = step;
+  const { release, protection, old } = write;
+  const refused = operationOf(write.status);
+  if (!protection || (refused === 'uninstall' && hasNeverDeployed(history, old, old.stamps)))
+    return acquire(step);
+  return refuse(step, { code: 'ReleaseProtected', release, refused, protection });
 };
 
 /** With --atomic, a failed install goes on to its uninstall, and a failed upgrade to its rollback. */

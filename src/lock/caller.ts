@@ -26,6 +26,10 @@ export function shortHash(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 20);
 }
 
+export function isServiceAccount({ username }: UserInfo): boolean {
+  return username.startsWith('system:serviceaccount:');
+}
+
 export function callerOf(user: UserInfo): Caller {
   const namespace = /^system:serviceaccount:([^:]+):/.exec(user.username)?.[1];
   const name = user.extra?.['authentication.kubernetes.io/pod-name']?.[0];

@@ -24,9 +24,17 @@ const Entry = v.object({
   base: v.optional(time),
   released: v.optional(text),
   blocker: v.optional(v.object({ operation, revision: time, who: text, since: time })),
+  protection: v.optional(
+    v.object({
+      label: v.optional(text),
+      rule: v.optional(time),
+      reason: v.optional(text),
+      until: v.optional(time),
+    }),
+  ),
   refusedOnce: v.optional(v.array(text)),
   containers: v.optional(v.record(text, time)),
-  progress: v.optional(v.object({ score: time, at: time })),
+  progress: v.optional(v.object({ score: time, at: time, inHook: flag })),
   earlierInstallStart: v.optional(time),
   hookFailed: flag,
   adopting: flag,
@@ -50,6 +58,7 @@ const Stored = v.pipe(
     release: v.object({ driver: v.picklist(DRIVERS), namespace: text, name: text }),
     target: v.fallback(v.optional(text), undefined),
     unmarked: v.fallback(v.optional(v.record(text, v.array(text))), undefined),
+    unlock: v.fallback(v.optional(v.object({ record: text, by: text, at: time })), undefined),
     holder: entry,
     fences: entries,
     refusals: entries,
@@ -78,7 +87,8 @@ export function decodeLock(json: string | undefined): { id: ReleaseId; lock: Loc
   const runs = (['holder', 'fences', 'refusals'] as const).flatMap((list) =>
     lists[list].flatMap((stored) => (stored ? toRun(stored, STATE_OF[list](stored)) : [])),
   );
-  return { id: output.release, lock: { target: output.target, unmarked: output.unmarked, runs } };
+  const { release, target, unmarked, unlock } = output;
+  return { id: release, lock: { target, unmarked, unlock, runs } };
 }
 
 export function encodeLock(release: ReleaseId, lock: Lock): string {
@@ -98,5 +108,6 @@ export function encodeLock(release: ReleaseId, lock: Lock): string {
       callerId: run.caller?.id,
       stopped: run.state === 'stopped' || undefined,
     }));
-  return JSON.stringify({ release, target: lock.target, unmarked: lock.unmarked, holder, fences, refusals });
+  const { target, unmarked, unlock } = lock;
+  return JSON.stringify({ release, target, unmarked, unlock, holder, fences, refusals });
 }

@@ -1,3 +1,4 @@
+import type { ObjectRef } from '../helm/object.js';
 import { operationOf, type HistoryView, type Operation, type ReleaseId } from '../helm/record.js';
 import type { RecordWrite } from './events.js';
 import {
@@ -6,6 +7,7 @@ import {
   remember,
   type Blocker,
   type Lock,
+  type Protection,
   type Run,
   type State,
   type Verdict,
@@ -31,7 +33,9 @@ interface Refusal {
 
 export type LockRefusal =
   | (Refusal & { code: 'ReleaseBusy'; blocker: Blocker; life?: string; unstored?: boolean })
-  | (Refusal & { code: 'OperationSuperseded'; revision: number; blocker?: Blocker });
+  | (Refusal & { code: 'OperationSuperseded'; revision: number; blocker?: Blocker })
+  /** `hook` is set if the request was the delete of a hook, with which an uninstall begins. */
+  | (Refusal & { code: 'ReleaseProtected'; protection: Protection; hook?: ObjectRef });
 
 export type LockFinding = LockRefusal | { code: 'OperationTakenOver'; release: ReleaseId; blocker: Blocker };
 
@@ -78,7 +82,8 @@ export function newRun({ write, history: { head, deployed }, now }: Step, state:
 
 /** What a run is told whose requests come too late, or whose uninstall was refused. */
 export function lateRefusal(release: ReleaseId, run: Run, lock: Lock): LockRefusal {
-  const { operation: refused, revision, blocker } = run;
+  const { operation: refused, revision, blocker, protection } = run;
+  if (protection) return { code: 'ReleaseProtected', release, refused, protection };
   const holder = holderOf(lock);
   if (blocker && blocker.since === holder?.since) return { code: 'ReleaseBusy', release, refused, blocker };
   return { code: 'OperationSuperseded', release, refused, revision, blocker: holder && blockerOf(holder) };
@@ -89,7 +94,8 @@ export function refuse(step: Step, finding: LockRefusal): Decision {
   const { write, lock, now } = step;
   if (write.status !== 'uninstalling' || !write.stamps.deleted) return { outcome: 'refuse', lock, finding };
   const blocker = finding.code === 'ReleaseBusy' ? finding.blocker : undefined;
-  const run = { ...newRun(step, 'refused'), until: now + FENCE_TIME, blocker };
+  const protection = finding.code === 'ReleaseProtected' ? finding.protection : undefined;
+  const run = { ...newRun(step, 'refused'), until: now + FENCE_TIME, blocker, protection };
   return { outcome: 'refuse', lock: remember(lock, run), finding };
 }
 

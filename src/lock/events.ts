@@ -1,7 +1,7 @@
 import { attemptOf, RECOVERED, type Stamps } from '../helm/payload.js';
 import { operationOf, type ReleaseId, type Revision } from '../helm/record.js';
 import type { Caller } from './caller.js';
-import type { Lock, Run } from './state.js';
+import type { Lock, Protection, Run } from './state.js';
 import { BACKUP_AGE } from './timers.js';
 
 /** A create, update or delete of one of Helm's records. */
@@ -19,6 +19,8 @@ export interface RecordWrite {
   caller: Caller;
   /** Not sent by Helm's storage, but by kubectl, `helm-guard unlock` or the like. */
   byHand: boolean;
+  /** What refuses the operation that this write would begin. */
+  protection?: Protection;
   /** What the lock should know if this write takes it. */
   details?: Pick<Run, 'containers' | 'adopting' | 'earlierInstallStart' | 'listsLeases'> &
     Pick<Lock, 'target' | 'unmarked'>;

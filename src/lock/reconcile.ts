@@ -91,6 +91,12 @@ function lockOpenHead(lock: Lock, head: Revision | undefined): Lock {
   return remember(lock, unknownHolder(head, operation));
 }
 
+/** Who asked for an unlock matters until the annotation has been served, or can no longer be stored. */
+function pendingUnlock({ unlock }: Lock, head: Revision | undefined, now: number): Lock['unlock'] {
+  if (!unlock || unlock.record !== head?.uid) return undefined;
+  return operationOf(head.status) && (head.unlock || now - unlock.at < STORE_LIMIT) ? unlock : undefined;
+}
+
 /** Whether several creates of the head were admitted, so that only its stamp shows which one was stored. */
 export function isContested({ runs }: Lock, head: Revision | undefined): boolean {
   return runs.filter((run) => isHolder(run) && run.revision === head?.revision).length > 1;
@@ -112,5 +118,8 @@ export function reconcile(stored: Lock, history: HistoryView, now: number, winne
   });
   // Once a release is gone, its next install finds the adopted objects again.
   const unmarked = head || runs.length ? stored.unmarked : undefined;
-  return fenceOvertaken(lockOpenHead({ ...stored, runs, unmarked }, head), head);
+  return fenceOvertaken(
+    lockOpenHead({ ...stored, runs, unmarked, unlock: pendingUnlock(stored, head, now) }, head),
+    head,
+  );
 }

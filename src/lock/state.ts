@@ -30,6 +30,15 @@ export interface Blocker {
   since: number;
 }
 
+/** The label or the rule of a namespace that refuses an operation. */
+export interface Protection {
+  label?: string;
+  /** Its place in the annotation, counted from one. */
+  rule?: number;
+  reason?: string;
+  until?: number;
+}
+
 /** One Helm process that performs one operation. */
 export interface Run {
   state: State;
@@ -52,12 +61,14 @@ export interface Run {
   released?: string;
   /** For a refused uninstall, the operation that was in its way. */
   blocker?: Blocker;
+  /** Or the protection that refused it. */
+  protection?: Protection;
   /** Keys of the requests that were refused because this run could have sent them. */
   refusedOnce?: string[];
   /** The restart count of each container in its pod that could be running it. */
   containers?: Record<string, number>;
   /** The furthest that the release's objects and hooks have come, and when. */
-  progress?: { score: number; at: number };
+  progress?: { score: number; at: number; inHook?: boolean };
   /** It deleted a failed hook after which Helm exits, so that hook is no longer there to show it. */
   hookFailed?: boolean;
   /** When an earlier, cancelled or failed first install began. Objects created since then are the release's own. */
@@ -76,6 +87,8 @@ export interface Lock {
   runs: Run[];
   /** Adopted objects that bear no mark, until the release has deployed with them. */
   unmarked?: Record<string, string[]>;
+  /** Who put the unlock annotation on a record, which is named by its UID. */
+  unlock?: { record: string; by: string; at: number };
 }
 
 const MAX_PER_STATE = 16;
@@ -85,13 +98,14 @@ export const NO_LOCK: Lock = { runs: [] };
 /** Whether the holder is dead, and why. */
 export interface Verdict {
   dead: boolean;
-  cause: 'forced' | 'hook' | 'pod' | 'failed-hook' | 'ready' | 'stale' | 'recent';
+  cause:
+    'forced' | 'hook' | 'pod' | 'heartbeat' | 'heartbeat-lost' | 'failed-hook' | 'ready' | 'stale' | 'recent';
   reason: string;
 }
 
 /** An empty lock needs no Lease. */
-export function isEmpty({ runs, unmarked }: Lock): boolean {
-  return !runs.length && !unmarked;
+export function isEmpty({ runs, unmarked, unlock }: Lock): boolean {
+  return !runs.length && !unmarked && !unlock;
 }
 
 export function isHolder({ state }: Run): boolean {

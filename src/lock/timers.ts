@@ -9,7 +9,7 @@ export const RACE_WAIT = 2000;
 /** Meanwhile it looks this often, which is about the time of one write. */
 export const RACE_POLL = 25;
 
-/** A lock that showed one uninstall and nothing else is believed this long. No other run can take over so fast. */
+/** An uninstall's deletes reuse a lock that was read this recently, so a fence may take this long to stop them. */
 export const CONFIRMED_TIME = 250;
 
 /** Most operations end sooner than this. Only for longer ones is it worth a write to note that they are holding. */
@@ -48,6 +48,20 @@ export const SETTLE_DELAY = 200;
 
 /** Helm polls every 2 s, so a living one does not sit this long before a release that is ready. */
 export const READY_SILENCE = 120_000;
+
+/** `helm-guard run` rewrites its open record this often. */
+export const RUN_HEARTBEAT = 3000;
+
+/** After this long without a beat its job has vanished. One beat may wait out a webhook's timeout. */
+export const HEARTBEAT_LOST = 12_000;
+
+/** An outage of the API server stops the beats too, so recovery looks once more after this long. */
+export const HEARTBEAT_RECHECK = 3000;
+
+/** An operation is reported once it has shown no life for this long. Five minutes is Helm's default `--timeout`. */
+export function reportedSilence(staleAfter: number): number {
+  return Math.min(300_000, staleAfter / 2);
+}
 
 /** A kubelet may report a container's start this late. */
 export const STATUS_LAG = 60_000;

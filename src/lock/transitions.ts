@@ -1,4 +1,4 @@
-import { acquire, beginAgain, nextOperation, restore, resume } from './begin.js';
+import { begin, beginAgain, nextOperation, restore, resume } from './begin.js';
 import { allow, type Action, type Decision, type RunAction, type Situation } from './decision.js';
 import { classify, type RecordEvent, type RecordWrite } from './events.js';
 import { byPosition, prune, takeOver } from './position.js';
@@ -56,7 +56,7 @@ export const TRANSITIONS: Table = {
     Purge: refuseOnce,
   },
   stranger: {
-    Begin: acquire,
+    Begin: begin,
     Continue: byPosition,
     Deploy: byPosition,
     Fail: byPosition,

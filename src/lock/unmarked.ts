@@ -31,10 +31,11 @@ export function addUnmarked(lock: Lock, added: Unmarked | undefined): Lock {
   return { ...lock, unmarked };
 }
 
-export function forgetUnmarked(lock: Lock, objects: Metadata[]): Lock {
-  const gone = new Set(objects.map(keyOf));
+/** Forgets all but these objects. */
+export function keepUnmarked(lock: Lock, objects: Metadata[]): Lock {
+  const kept = new Set(objects.map(keyOf));
   const left = Object.entries(lock.unmarked ?? {})
-    .map(([resource, keys]): [string, string[]] => [resource, keys.filter((key) => !gone.has(key))])
+    .map(([resource, keys]): [string, string[]] => [resource, keys.filter((key) => kept.has(key))])
     .filter(([, keys]) => keys.length);
   return { ...lock, unmarked: left.length ? Object.fromEntries(left) : undefined };
 }

@@ -1,4 +1,5 @@
 import { groupOf } from '../helm/object.js';
+import { isGenerated } from './adoption.js';
 import type { Settings } from './settings.js';
 
 /** Whether the chart lets the server patch this resource. Without that it can neither adopt nor mark an object. */
@@ -8,7 +9,13 @@ export function isAdoptable({ adoptable }: Settings, kind: { apiVersion: string;
   return granted?.some((plural) => plural === kind.plural || plural === '*') ?? false;
 }
 
-/** `resource` is a name such as `widgets.example.com`. */
-export function adviceToGrant(resource: string): string {
-  return `add ${resource} to the chart value adopt.resources, or use helm-guard adopt`;
+/** What to do about a resource that the server may not patch. `name` is like `widgets.example.com`. */
+export function adviceToGrant(
+  resource: { apiVersion: string; kind: string; namespaced: boolean },
+  name: string,
+): string {
+  if (isGenerated(resource) || groupOf(resource.apiVersion) === 'admissionregistration.k8s.io')
+    return 'use helm-guard adopt';
+  const rule = resource.namespaced ? '' : ' and a rule to adopt.clusterRules';
+  return `add ${name} to the chart value adopt.resources${rule}, or use helm-guard adopt`;
 }

@@ -1,10 +1,14 @@
 import type { Metadata, StringMap } from '../helm/object.js';
 import { ADOPTED_BY, ADOPTED_FROM } from '../helm/ownership.js';
 import { parseDuration } from './duration.js';
-import { parseRules, RuleError, type Rule } from './rules.js';
+import { parseProtectRules, type ProtectRule } from './protect-rules.js';
+import { RuleError } from './rule-text.js';
+import { parseRules, type Rule } from './rules.js';
 
 export const PREFIX = 'helm-guard.io/';
 export const RULES_ANNOTATION = `${PREFIX}adopt-rules`;
+export const PROTECT_LABEL = `${PREFIX}protect`;
+export const PROTECT_ANNOTATION = `${PREFIX}protect-rules`;
 /** The resources that the policy's author may patch. The webhook writes it; it is absent for all of them. */
 export const SCOPE_ANNOTATION = `${PREFIX}adopt-scope`;
 
@@ -13,13 +17,14 @@ const CHOICES = {
   adopt: ['never', 'unowned', 'orphaned'],
   recover: ['auto', 'manual'],
   'on-outage': ['allow', 'deny'],
+  protect: ['none', 'uninstall', 'all'],
 } as const;
 type Choice<Label extends keyof typeof CHOICES> = (typeof CHOICES)[Label][number];
 export type Mode = Choice<'mode'>;
 
 const LABELS = [...Object.keys(CHOICES), 'stale-after'].map((label) => PREFIX + label);
 /** A Namespace can be adopted too. */
-const ANNOTATIONS = [RULES_ANNOTATION, SCOPE_ANNOTATION, ADOPTED_BY, ADOPTED_FROM];
+const ANNOTATIONS = [RULES_ANNOTATION, PROTECT_ANNOTATION, SCOPE_ANNOTATION, ADOPTED_BY, ADOPTED_FROM];
 const MIN_STALE_AFTER = 5000;
 
 export interface Policy {
@@ -30,6 +35,10 @@ export interface Policy {
   staleAfter: number;
   rules: Rule[];
   scope?: string[];
+  protect: Choice<'protect'>;
+  protectRules: ProtectRule[];
+  /** Why the stored protection is not what its author wrote, if it is not. */
+  protectProblem?: string;
 }
 
 export const BUILT_IN_POLICY: Policy = {
@@ -39,6 +48,8 @@ export const BUILT_IN_POLICY: Policy = {
   onOutage: 'allow',
   staleAfter: 30 * 60_000,
   rules: [],
+  protect: 'none',
+  protectRules: [],
 };
 
 /** What is wrong with one label or annotation. */
@@ -72,10 +83,12 @@ function readLabels(labels: StringMap, defaults: Policy, problems: Problem[]): P
     onOutage: choose('on-outage') ?? defaults.onOutage,
     staleAfter: staleAfter >= MIN_STALE_AFTER ? staleAfter : defaults.staleAfter,
     rules: [],
+    protect: choose('protect') ?? defaults.protect,
+    protectRules: [],
   };
 }
 
-/** A namespace's policy. A bad label reads as its default, and bad rules turn adoption off. */
+/** A namespace's policy. A bad label reads as its default, and bad rules read as none. */
 export function readPolicy(namespace: Metadata, defaults: Policy): { policy: Policy; problems: Problem[] } {
   const problems: Problem[] = [];
   const policy = readLabels(namespace.labels ?? {}, defaults, problems);
@@ -85,17 +98,24 @@ export function readPolicy(namespace: Metadata, defaults: Policy): { policy: Pol
     if (!key.startsWith(PREFIX) || ANNOTATIONS.includes(key)) continue;
     const hint = LABELS.includes(key)
       ? 'is a label, and has no effect as an annotation'
-      : `is not valid; allowed: ${RULES_ANNOTATION}`;
+      : `is not valid; allowed: ${RULES_ANNOTATION}, ${PROTECT_ANNOTATION}`;
     problems.push({ key, message: `${key} ${hint}` });
   }
-  try {
-    policy.rules = parseRules(annotations[RULES_ANNOTATION] ?? '', namespace.name ?? '');
-  } catch (error) {
-    if (!(error instanceof RuleError)) throw error;
-    problems.push({ key: RULES_ANNOTATION, message: `${RULES_ANNOTATION}: ${error.message}` });
-    // Without its rules, the instance label could give objects to a release that the author ruled out.
-    policy.adopt = 'never';
-  }
+  const read = <T>(key: string, parse: (text: string) => T[]): T[] | undefined => {
+    try {
+      return parse(annotations[key] ?? '');
+    } catch (error) {
+      if (!(error instanceof RuleError)) throw error;
+      problems.push({ key, message: `${key}: ${error.message}` });
+      return undefined;
+    }
+  };
+  const rules = read(RULES_ANNOTATION, (text) => parseRules(text, namespace.name ?? ''));
+  policy.rules = rules ?? [];
+  // Without its rules, the instance label could give objects to a release that the author ruled out.
+  if (!rules) policy.adopt = 'never';
+  policy.protectRules = read(PROTECT_ANNOTATION, parseProtectRules) ?? [];
+  policy.protectProblem = problems.find(({ key }) => key.startsWith(PROTECT_LABEL))?.message;
   return { policy, problems };
 }
 

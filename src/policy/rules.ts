@@ -1,14 +1,9 @@
-import yaml from 'js-yaml';
-import { groupKind, isMapping, type ObjectRef, type StringMap } from '../helm/object.js';
+import { groupKind, type ObjectRef, type StringMap } from '../helm/object.js';
 import type { Owner } from '../helm/ownership.js';
+import { readEach, readFields, readList, readYamlList, RuleError } from './rule-text.js';
 import { parseSelector, type Selector } from './selector.js';
 
-export const MAX_RULES = 200;
-const MAX_RULES_BYTES = 65_536;
-const MAX_ENTRIES = 200;
 const MAX_TEXT = 1024;
-
-export class RuleError extends Error {}
 
 export interface Rule {
   release: Owner;
@@ -35,15 +30,6 @@ export function parseOwner(text: unknown, home: string): Owner | undefined {
   return isReleaseName(name) && isNamespaceName(namespace) && !rest.length ? { namespace, name } : undefined;
 }
 
-function readList(value: unknown, field: string, pattern: RegExp, example: string): string[] | undefined {
-  if (value === undefined) return undefined;
-  const list: unknown[] = Array.isArray(value) ? value : [value];
-  const valid = (item: unknown): item is string =>
-    typeof item === 'string' && item.length <= 253 && pattern.test(item);
-  if (list.length > 0 && list.length <= MAX_ENTRIES && list.every(valid)) return list;
-  throw new RuleError(`${field} must be a list of 1 to ${MAX_ENTRIES} ${example}`);
-}
-
 function readSelector(text: unknown): Selector | undefined {
   if (text === undefined) return undefined;
   const selector = typeof text === 'string' && text.length <= MAX_TEXT ? parseSelector(text) : undefined;
@@ -51,13 +37,8 @@ function readSelector(text: unknown): Selector | undefined {
   return selector;
 }
 
-function readRule(raw: unknown, home: string | undefined): Rule {
-  if (!isMapping(raw)) throw new RuleError('it must be a mapping');
-  const fields = home ? FIELDS : [...FIELDS, 'namespace'];
-  const stray = Object.keys(raw).find((field) => !fields.includes(field));
-  if (stray !== undefined) {
-    throw new RuleError(`unknown field ${JSON.stringify(stray.slice(0, 63))}; allowed: ${fields.join(', ')}`);
-  }
+function readRule(rule: unknown, home: string | undefined): Rule {
+  const raw = readFields(rule, home ? FIELDS : [...FIELDS, 'namespace']);
   const namespace = home ?? raw.namespace;
   if (!isNamespaceName(namespace)) throw new RuleError("namespace must name the release's namespace");
   if (!isReleaseName(raw.release)) throw new RuleError('release must be a Helm release name, in lower case');
@@ -79,30 +60,11 @@ function readRule(raw: unknown, home: string | undefined): Rule {
 
 /** Rules of the namespace `home`; without one, cluster rules, which each name their namespace. */
 export function readRules(raw: unknown, home?: string): Rule[] {
-  if (!Array.isArray(raw))
-    throw new RuleError('it must be a list of rules, each starting with "- release: NAME"');
-  if (raw.length > MAX_RULES) throw new RuleError(`there are more than ${MAX_RULES} rules`);
-  return raw.map((rule, index) => {
-    try {
-      return readRule(rule, home);
-    } catch (error) {
-      throw error instanceof RuleError ? new RuleError(`rule ${index + 1}: ${error.message}`) : error;
-    }
-  });
+  return readEach(raw, '- release: NAME', (rule) => readRule(rule, home));
 }
 
 export function parseRules(text: string, home: string): Rule[] {
-  if (text.length > MAX_RULES_BYTES) throw new RuleError(`it is longer than ${MAX_RULES_BYTES} characters`);
-  let documents: unknown[];
-  try {
-    // Every scalar is text, so that a release named 007 keeps its name.
-    documents = yaml.loadAll(text, null, { schema: yaml.FAILSAFE_SCHEMA }).filter((doc) => doc !== null);
-  } catch (error) {
-    if (!(error instanceof yaml.YAMLException)) throw new RuleError('it is nested too deeply');
-    const hint = /alias/.test(error.reason) ? '; quote a name that starts with *' : '';
-    throw new RuleError(`line ${(error.mark?.line ?? 0) + 1}: ${error.reason}${hint}`);
-  }
-  return readRules(documents.every(Array.isArray) ? documents.flat() : documents[0], home);
+  return readRules(readYamlList(text), home);
 }
 
 /** Matches `*` and `?` without a regular expression, whose backtracking a tenant's rule could blow up. */

@@ -1,19 +1,15 @@
 import type { Services } from '../admission/context.js';
 import { heartbeatTo } from '../admission/heartbeat.js';
 import { openCluster, type Listener } from '../cluster/cluster.js';
-import { Recovery } from '../controllers/recovery.js';
+import { Recovery, type RecoveryReporters } from '../controllers/recovery.js';
 import { Sweep } from '../controllers/sweep.js';
-import type { Audit } from '../findings/finding.js';
 import { releaseKey, type ReleaseId } from '../helm/record.js';
 import type { RecordTasks } from '../helm/tasks.js';
 import type { Kube } from '../kube/client.js';
-import type { Verdict } from '../lock/state.js';
 
 /** Where a replica reports what it does. */
-export interface Reporters {
-  audit: Audit;
+export interface Reporters extends RecoveryReporters {
   failed: (task: string, error: unknown, on?: string) => void;
-  recovered: (verdict: Verdict) => void;
   adopted: () => void;
   settings: () => void;
   lockChanged: (id: ReleaseId) => void;
@@ -32,7 +28,7 @@ export function assemble(
   kube: Kube,
   home: string,
   tasks: RecordTasks,
-  cover: Services['cover'],
+  requestReviews: Services['requestReviews'],
   reporters: Reporters,
 ): Guard {
   const { audit, failed } = reporters;
@@ -64,15 +60,14 @@ export function assemble(
     invalidSettings: (error) => failed('settings', error),
   };
   const cluster = openCluster(kube, { home, tasks, privileged: true, listener });
-  const recovery = new Recovery(cluster, audit, reporters.recovered, (error, id) =>
-    failed('recovery', error, releaseKey(id)),
-  );
+  const recovery = new Recovery(cluster, reporters, (error, id) => failed('recovery', error, releaseKey(id)));
   const sweep = new Sweep(cluster, audit, reporters.adopted, (error, on) => failed('sweep', error, on));
   return {
     recovery,
     services: {
       ...cluster,
-      cover,
+      requestReviews,
+      logOperation: reporters.logOperation,
       heartbeat: heartbeatTo(cluster),
       markFailed: (...args) => recovery.markFailed(...args),
       reportFault: (error) => failed('review', error),

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Audit } from '../findings/finding.js';
-import { describeObject } from '../helm/object.js';
+import { printable } from '../findings/messages.js';
+import { describeObject, FIELD_MANAGER } from '../helm/object.js';
 import { releaseKey } from '../helm/record.js';
 import type { Events } from '../cluster/events.js';
 import type { Metrics } from './metrics.js';
@@ -21,7 +22,11 @@ export function auditTo(log: Logger, metrics: Metrics, events: Events): Audit {
     if (dryRun || code === 'GuardUnavailable' || code === 'InternalError') return;
 
     // A refused uninstall is refused again at each of its objects, and a storm at each revision.
-    const repeats = code === 'ReleaseBusy' || code === 'OperationSuperseded' || code === 'RevisionStorm';
+    const repeats =
+      code === 'ReleaseBusy' ||
+      code === 'OperationSuperseded' ||
+      code === 'ReleaseProtected' ||
+      code === 'RevisionStorm';
     const key = repeats
       ? `${releaseKey(finding.release)}/${'refused' in finding ? finding.refused : ''}`
       : `${subject.uid ?? ''}${message.replace(/\d+[smhd]\b/g, '')}`;
@@ -31,6 +36,7 @@ export function auditTo(log: Logger, metrics: Metrics, events: Events): Audit {
       subject: { ...subject, namespace },
       reason: code,
       message,
+      actor: printable(user ?? FIELD_MANAGER),
       warning,
       key: `${namespace}/${key}/${user}/${mode}`,
     });

@@ -3,6 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 const GAUGES = {
   open_operations: 'Releases whose head is pending or uninstalling.',
   stuck_operations: 'Dead operations whose record had to be left.',
+  overdue_operations: 'Operations that are silent, or whose hook has outlasted stale-after.',
   cache_age_seconds: 'Time since the stalest cache was known to be current.',
   certificate_expiry_timestamp_seconds: 'When the served certificate expires.',
   ready: 'Whether this replica is ready.',

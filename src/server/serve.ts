@@ -8,6 +8,7 @@ import { Events } from '../cluster/events.js';
 import type { Services } from '../admission/context.js';
 import { TlsStore } from '../certs/tls-store.js';
 import { readWebhookConfigurations } from '../cluster/configurations.js';
+import { LockPublisher } from '../controllers/lock-publisher.js';
 import { WebhookConfigurations } from '../controllers/webhook-configurations.js';
 import { assemble } from './assemble.js';
 import { auditTo } from './audit.js';
@@ -15,6 +16,7 @@ import { Authenticator } from './authenticator.js';
 import { Caches } from './caches.js';
 import { createHealth } from './health.js';
 import { Metrics } from './metrics.js';
+import { operationLogTo } from './operation-log.js';
 import { RecordPool } from './record-pool.js';
 import { WatchedConfigurations } from './watched-configurations.js';
 import { createWebhook } from './webhook.js';
@@ -39,22 +41,32 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
   const metrics = new Metrics();
   const kube = new Kube(new Connection(options), API_TIMEOUT, (method) => metrics.apiCalls.inc({ method }));
   const tasks = new RecordPool();
-  const audit = auditTo(log, metrics, new Events(kube, (error) => failed('event', error)));
+  const events = new Events(kube, (error) => failed('event', error));
+  const audit = auditTo(log, metrics, events);
   const renew = (): void => (policies.loaded ? certificates.enqueue() : undefined);
-  const cover: Services['cover'] = (demands) => configurations.cover(demands);
-  const guard = assemble(kube, namespace, tasks, cover, {
+  const requestReviews: Services['requestReviews'] = (reviews) => configurations.requestReviews(reviews);
+  const guard = assemble(kube, namespace, tasks, requestReviews, {
     audit,
     failed,
+    logOperation: operationLogTo(log),
     recovered: ({ cause }) => metrics.recoveries.inc({ cause }),
     adopted: () => metrics.adoptions.inc({ via: 'sweep' }),
     settings: () => {
       secure();
       renew();
     },
-    lockChanged: (id) => configurations.lockChanged(id),
+    lockChanged: (id) => {
+      configurations.lockChanged(id);
+      publisher.enqueue(id);
+    },
   });
   const { services, recovery } = guard;
   const { policies, leases } = services;
+  const publisher = new LockPublisher(
+    leases,
+    (occurrence) => events.record(occurrence),
+    (error) => failed('lock events', error),
+  );
   const authenticator = new Authenticator(
     () => policies.settings,
     () => readWebhookConfigurations(kube),
@@ -96,8 +108,9 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     stopping.aborted ? ['stopping'] : webhook.app.server.listening ? [] : ['starting'];
   const unready = (): string[] => [...state(), ...obstacles()];
   metrics.observe({
-    open_operations: () => recovery.openCount,
-    stuck_operations: () => recovery.stuckCount,
+    open_operations: () => recovery.open.size,
+    stuck_operations: () => recovery.open.count('stuck'),
+    overdue_operations: () => recovery.open.count('overdue'),
     cache_age_seconds: () => caches.age / 1000,
     certificate_expiry_timestamp_seconds: () =>
       certificates.leaf ? validity(certificates.leaf.cert).to / 1000 : 0,
@@ -124,7 +137,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     await sleep(policies.settings.shutdownDelay);
   } finally {
     await webhook.stop();
-    for (const part of [guard, certificates, configurations, caches]) part.stop();
+    for (const part of [guard, certificates, configurations, publisher, caches]) part.stop();
     await Promise.all([health.close(), tasks.close()]);
     kube.connection.close();
   }

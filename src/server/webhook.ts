@@ -15,7 +15,7 @@ import { respond } from '../admission/respond.js';
 /** The share of the API server's timeout after which we answer by the outage policy. */
 const DEADLINE_SHARE = 0.8;
 
-export interface Webhook {
+export interface WebhookServer {
   app: FastifyInstance<Server>;
   /** From now on each answer closes its connection, so that the API server moves to another replica. */
   drain: () => void;
@@ -23,7 +23,7 @@ export interface Webhook {
   stop: () => Promise<void>;
 }
 
-/** Clients can learn a fail-closed webhook's path during an outage, so it opens no other namespace. */
+/** A fail-closed path can leak during an outage, so it is accepted only for namespaces with on-outage=deny. */
 async function failsClosed({ ref: { namespace } }: Review, { policies }: Services): Promise<boolean> {
   if (!namespace) return false;
   return (
@@ -36,7 +36,7 @@ export function createWebhook(
   authenticator: Authenticator,
   audit: Audit,
   metrics: Metrics,
-): Webhook {
+): WebhookServer {
   const app = fastify({
     // The certificate comes later, and is replaced while the server runs.
     https: { requestCert: true, rejectUnauthorized: false },

@@ -13,6 +13,10 @@ const HOLDS_DATA = new Set([
   'CustomResourceDefinition.apiextensions.k8s.io',
 ]);
 
+export function holdsData(ref: ObjectRef): boolean {
+  return HOLDS_DATA.has(groupKind(ref));
+}
+
 export interface ChartReplaced {
   code: 'ChartReplaced';
   release: ReleaseId;
@@ -49,6 +53,6 @@ export function judgeChartChange(
     return undefined;
   const deleted = prunedBy(current, next);
   const keepsNothing = deleted.length > 0 && dropped(current, next).length === current.objects.length;
-  if (!keepsNothing && !deleted.some((entry) => HOLDS_DATA.has(groupKind(entry)))) return undefined;
+  if (!keepsNothing && !deleted.some(holdsData)) return undefined;
   return { code: 'ChartReplaced', release, head, from: current.chart, to: next.chart, deleted };
 }

@@ -5,6 +5,8 @@ export interface InvalidPolicy {
   code: 'InvalidPolicy';
   namespace: string;
   problems: string[];
+  /** False for a problem that is already stored, which is only reported. */
+  refuse?: false;
 }
 
 /** Refuses the problems that a write introduces. Old ones must not block unrelated changes. */

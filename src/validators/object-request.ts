@@ -28,7 +28,13 @@ export function judgeObjectRequest(
       (isLate(sender) ? judgeLateRequest(request, sender) : undefined) ??
       judgeRemoval(request, sender, affected),
   }));
-  const explained = objections.find(({ sender, finding }) => !isLate(sender) && !finding);
+  // A job that uninstalls right after its upgrade has failed must not pass for that upgrade's clean-up.
+  const isProtected = senders.some(
+    ({ run, times }) => run.protection && timesRefused(run, keyOfRequest(request)) < times,
+  );
+  const explains = (sender: Sender): boolean =>
+    !isLate(sender) && !(isProtected && sender.run.state === 'cleaning');
+  const explained = objections.find(({ sender, finding }) => explains(sender) && !finding);
   if (explained) return { outcome: 'explained', sender: explained.sender };
 
   // Helm does not repeat a refused request, so a run that has had its refusal is not the sender. Only a write

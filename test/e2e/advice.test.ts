@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { command } from '../../src/findings/commands.js';
-import { heldUpgrade } from '../harness/held.js';
+import { heldUpgrade, race } from '../harness/held.js';
 import { configMap, workload } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
-import { CHART, type Space } from '../harness/space.js';
+import { CHART } from '../harness/space.js';
 import { adviceIn, Terminal } from '../harness/terminal.js';
 import { MAJORS } from '../harness/tools.js';
 import { client, eventually, expectDeployed, newSpace } from './shared.js';
@@ -14,17 +14,8 @@ function flagsFor(terminal: Terminal, contextFlag = '--context'): string {
   return command('--kubeconfig', file, contextFlag, 'there');
 }
 
-/** Leaves revisions 2 and 3 deployed. The objects are those of 2, which was applied last. */
-async function race(space: Space, marker = 'held'): Promise<void> {
-  const objects = [workload('Deployment', 'app')];
-  await ok(space.install('web', { objects }));
-  const upgrade = await heldUpgrade(space, 'web', {}, { marker, objects });
-  await ok(space.helm(['rollback', 'web', '1']));
-  await upgrade.finish();
-}
-
 describe.concurrent.each(MAJORS)('suggested commands on Helm %i', (major) => {
-  it('unlock and then roll back to the live revision, under the plugin', async () => {
+  it('unlock and then keep the live revision, under the plugin', async () => {
     const space = await newSpace(major, { mode: 'off', 'stale-after': '5s' });
     const terminal = new Terminal(space);
     await ok(space.install('web'));
@@ -40,28 +31,29 @@ describe.concurrent.each(MAJORS)('suggested commands on Helm %i', (major) => {
     });
     expect(adviceIn(report)).toEqual([
       expect.stringMatching(/^helm guard unlock web /),
-      expect.stringMatching(/^helm rollback web 2 /),
+      expect.stringMatching(/^helm guard repair web /),
     ]);
     for (const line of adviceIn(report)) await ok(terminal.paste(line));
-    await expectDeployed(space, 'held');
+    expect([await space.statuses('web'), await space.marker('web')]).toEqual([
+      ['superseded', 'deployed', 'superseded', 'failed'],
+      'held',
+    ]);
   });
 
-  it('hold no rollback unless the live objects match one revision', async () => {
-    const [space, twins] = [await newSpace(major, { mode: 'off' }), await newSpace(major, { mode: 'off' })];
-    await Promise.all([race(space), race(twins, 'first')]);
-    const expectNoRollback = async (where: Space, detail: string) => {
-      const terminal = new Terminal(where);
-      const { stdout } = await terminal.paste(`helm-guard scan ${flagsFor(terminal)}`);
-      expect(stdout).toContain(detail);
-      expect(adviceIn(stdout)).toEqual([expect.stringMatching(/^helm history web /)]);
-      await ok(terminal.paste(adviceIn(stdout)[0]!));
-    };
-    expect((await space.cli(['scan'])).stdout).toContain('helm rollback web 2 ');
-    await expectNoRollback(twins, 'match revisions 2, 3 equally');
+  it('hold no repair unless the live objects show one revision', async () => {
+    const space = await newSpace(major, { mode: 'off' });
+    const terminal = new Terminal(space);
+    const scan = async () => (await terminal.paste(`helm-guard scan ${flagsFor(terminal)}`)).stdout;
+    await race(space);
     await ok(space.kubectl(['set', 'image', 'deployment/app', 'main=hotfix']));
-    await expectNoRollback(space, 'closest to revision 2, but a rollback would revert changes to Deployment');
+    expect(await scan()).toMatch(
+      /closest to revision 2, apart from later changes to Deployment[^]*helm-guard repair/,
+    );
     await space.patch(configMap('web-config'), { data: { marker: 'edited' } });
-    await expectNoRollback(space, 'match none of them');
+    const report = await scan();
+    expect(report).toContain('match none of them');
+    expect(adviceIn(report)).toEqual([expect.stringMatching(/^helm history web /)]);
+    await ok(terminal.paste(adviceIn(report)[0]!));
   });
 
   it.each(['check web CHART --', 'run -- install web CHART'])('of %s work in order', async (verb) => {

@@ -115,7 +115,7 @@ it("refuses a tenant's adoption policy whose scope it cannot work out, but not a
 });
 
 it('lets no delete of a refused uninstall through while it cannot reach the API server', async () => {
-  const space = await Space.create(own.plane.client, 4);
+  const space = await Space.create(own.plane.client, 3);
   await eventually(async () =>
     expect(await space.install('web', {}, { flags: ['--replace'] })).toMatchObject(QUIET),
   );

@@ -14,7 +14,7 @@ import { heldUpgrade } from '../harness/held.js';
 import { ok } from '../harness/processes.js';
 import { CHART } from '../harness/space.js';
 import { Terminal } from '../harness/terminal.js';
-import { helmOf, MAJORS } from '../harness/tools.js';
+import { helmOf, MAJORS, ROOT } from '../harness/tools.js';
 import { client, newSpace } from './shared.js';
 
 const EXEC_API = 'client.authentication.k8s.io/v1';
@@ -192,10 +192,12 @@ describe.concurrent.each(MAJORS)('identity on Helm %i', (major) => {
 
 it("the server's connection takes no identity from Helm's variables", async () => {
   const script = `
-    const { Connection } = await import(${JSON.stringify(join(CLI, '../../kube/connection.js'))});
+    const { Connection } = await import(${JSON.stringify(join(ROOT, 'src/kube/connection.ts'))});
     console.log(JSON.stringify((await new Connection({}).options()).headers));`;
   const env = { HELM_KUBEASUSER: 'nobody', HELM_KUBETOKEN: 'wrong' };
-  const headers = await ok(client.run(process.execPath, ['--input-type=module', '-e', script], { env }));
+  const headers = await ok(
+    client.run(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], { env, cwd: ROOT }),
+  );
   expect(JSON.parse(headers)).toEqual({ Authorization: `Bearer ${admin.token}` });
 });
 

@@ -97,7 +97,11 @@ describe.concurrent('the service account', () => {
       metadata: { name: 'other', labels: { owner: 'helm' } },
     };
     const role = { apiVersion: RBAC, kind: 'Role', metadata: { name: 'app' } };
-    const binding = { ...role, kind: 'RoleBinding', roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'admin' } };
+    const binding = {
+      ...role,
+      kind: 'RoleBinding',
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'admin' },
+    };
     await space.apply([deployment, disguised, key, role, binding]);
     for (const object of [deployment, role, binding])
       await patch(space.path(object), { metadata: { annotations: { 'meta.helm.sh/release-name': 'web' } } });

@@ -1,4 +1,5 @@
-import { until, type Command, type Result } from './processes.js';
+import { workload } from './objects.js';
+import { ok, until, type Command, type Result } from './processes.js';
 import type { Ref, Space, Use } from './space.js';
 
 export function hookJob(release: string, event: string): Ref {
@@ -90,4 +91,13 @@ export async function heldUpgrade(space: Space, release = 'web', use = {}, value
     { user: 'alice', ...use },
   );
   return Held.at(space, release, 'pre-upgrade', command);
+}
+
+/** Where nothing guards, leaves revisions 2 and 3 deployed. The objects are those of 2, which was applied last. */
+export async function race(space: Space, marker = 'held'): Promise<void> {
+  const objects = [workload('Deployment', 'app')];
+  await ok(space.install('web', { objects }));
+  const upgrade = await heldUpgrade(space, 'web', {}, { marker, objects });
+  await ok(space.helm(['rollback', 'web', '1']));
+  await upgrade.finish();
 }

@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -54,6 +54,14 @@ export async function ok(command: Command): Promise<string> {
   if (code !== 0)
     throw new Error(`${command.child.spawnargs.join(' ')}: ${code ?? signal}\n${stderr}${stdout}`);
   return stdout;
+}
+
+/** Kills a command and its one child together, as a cancelled job is. */
+export async function vanish(job: Command): Promise<void> {
+  const child = Number(execFileSync('pgrep', ['-P', String(job.child.pid)]));
+  job.child.kill('SIGKILL');
+  process.kill(child, 'SIGKILL');
+  await job;
 }
 
 export function daemon(file: string, args: string[], log: string, env: NodeJS.ProcessEnv = {}): ChildProcess {

@@ -88,6 +88,10 @@ export class Space {
     await ok(this.kubectl(['label', 'namespace', this.name, 'helm-guard.io/mode-']));
   }
 
+  label(policy: string, as?: As): Command {
+    return this.kubectl(['label', '--overwrite', 'namespace', this.name, `helm-guard.io/${policy}`], as);
+  }
+
   /** Writes adoption policy in one request. */
   setPolicy(adopt: string, rules?: object[] | string, as?: As): Command {
     const text = typeof rules === 'string' ? rules : JSON.stringify(rules);

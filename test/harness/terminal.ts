@@ -65,6 +65,11 @@ export class Terminal {
   }
 }
 
+/** Wraps a line so that it runs on a pseudo-terminal of this width. */
+export function onTerminal(line: string, columns = 200): string {
+  return command('script', '-qec', `stty cols ${columns}; ${line}`, '/dev/null');
+}
+
 /** The indented commands that end a report. */
 export function adviceIn(report: string): string[] {
   return [...report.matchAll(/^ {2}(\S.*)$/gm)].map(([, line]) => line!);

@@ -39,6 +39,17 @@ function findingsAbout(name: string): {
     ReleaseRecovered: { release, blocker, reason: name },
     ReleaseStuck: { release, blocker, reason: name, why: name },
     RevisionSuperseded: { release, revision: 1 },
+    ReleaseProtected: {
+      release,
+      refused: 'uninstall',
+      protection: { rule: 1, reason: name, until: 1000 },
+      hook: object,
+    },
+    ManagedElsewhere: { release, controller: 'Flux' },
+    ReleaseUnlocked: { release, revision: 2 },
+    FencesLifted: { release, runs: [blocker] },
+    HookOverdue: { release, blocker, hook: object, since: 0 },
+    OperationSilent: { release, blocker, since: 0, waitingFor: [object] },
     Probe: { mode: name },
   };
 }
@@ -68,7 +79,7 @@ describe('messages', () => {
     const commands = messagesAbout('a;b').flatMap(([, lines]) =>
       lines.flatMap((line) => /: ((?:kubectl|helm|helm-guard) .*a;b.*)/.exec(line)?.[1] ?? []),
     );
-    expect(commands).toHaveLength(11);
+    expect(commands).toHaveLength(13);
     for (const line of commands) expect(line.replace(/'[^']*'/g, '')).not.toContain(';');
   });
 

@@ -6,15 +6,20 @@ import type { Run } from '../../src/lock/state.js';
 
 const MINUTE = 60_000;
 
+const hook = { ref: { apiVersion: 'batch/v1', kind: 'Job', name: 'migrate' }, since: 0 };
+
 describe('judge', () => {
   it.each<[Partial<Evidence>, number, boolean, string]>([
-    [{ forced: true, runningHooks: 1 }, 0, true, 'forced'],
-    [{ runningHooks: 1, pod: 'gone', unready: 0 }, 99 * MINUTE, false, 'hook'],
+    [{ forced: {}, hook }, 0, true, 'forced'],
+    [{ hook, pod: 'gone', unready: 0 }, 99 * MINUTE, false, 'hook'],
+    [{ heartbeat: 99 * MINUTE, unready: 0 }, 99 * MINUTE + 11_000, false, 'heartbeat'],
+    [{ heartbeat: 0, unready: 1 }, 12_000, true, 'heartbeat-lost'],
+    [{ heartbeat: 0, hook }, MINUTE, false, 'hook'],
     [{ pod: 'gone' }, 0, true, 'pod'],
     [{ pod: 'finished' }, 0, true, 'pod'],
     [{ pod: 'restarted' }, 0, true, 'pod'],
     [{ hookFailed: true }, 0, true, 'failed-hook'],
-    [{ hookFailed: true, runningHooks: 1 }, 0, false, 'hook'],
+    [{ hookFailed: true, hook }, 0, false, 'hook'],
     [{ unready: 0 }, 2 * MINUTE - 1, false, 'recent'],
     [{ unready: 0, pod: 'alive' }, 2 * MINUTE, true, 'ready'],
     [{ unready: 1 }, 30 * MINUTE - 1, false, 'recent'],
@@ -22,14 +27,14 @@ describe('judge', () => {
     [{}, 99 * MINUTE, false, 'recent'],
     [{ unready: 0 }, -99 * MINUTE, false, 'recent'],
   ])('%j after %i ms of silence: dead is %s, for %s', (evidence, silence, dead, cause) => {
-    expect(judge({ runningHooks: 0, lastSign: 0, ...evidence }, 30 * MINUTE, silence)).toMatchObject({
+    expect(judge({ lastSign: 0, ...evidence }, 30 * MINUTE, silence)).toMatchObject({
       dead,
       cause,
     });
   });
 
   it('waits no longer than stale-after for a ready release', () => {
-    expect(judge({ runningHooks: 0, lastSign: 0, unready: 0 }, 5000, 5000).cause).toBe('ready');
+    expect(judge({ lastSign: 0, unready: 0 }, 5000, 5000).cause).toBe('ready');
   });
 });
 

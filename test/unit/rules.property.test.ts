@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import yaml from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { matchesGlob, MAX_RULES, parseRules, readRules, RuleError } from '../../src/policy/rules.js';
+import { MAX_RULES, RuleError } from '../../src/policy/rule-text.js';
+import { matchesGlob, parseRules, readRules } from '../../src/policy/rules.js';
 import { parseSelector } from '../../src/policy/selector.js';
 import { errorOf, SEEDED } from './fixtures.js';
 

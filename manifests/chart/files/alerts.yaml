@@ -21,6 +21,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A dead Helm operation was left for a person. Run helm-guard scan -A.
+      - alert: HelmGuardOperationOverdue
+        expr: max(helm_guard_overdue_operations) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A Helm operation is silent, or its hook does not end. Run helm-guard status -A.
       - alert: HelmGuardRevisionStorm
         expr: sum(increase(helm_guard_findings_total{code="RevisionStorm"}[30m])) > 0
         for: 30m

@@ -29,25 +29,26 @@ system:serviceaccount:{{ .Release.Namespace }}:helm-guard
 {{/* JSON of the resources that the server may patch, by API group. */}}
 {{- define "helm-guard.adoptableResources" -}}
 {{- $defaults := .Files.Get "files/adoptable.yaml" | fromYaml }}
-{{- $onlyGroups := without (.Values.adopt.apiGroups | default list) "*" }}
+{{- $forbiddenGroups := list "admissionregistration.k8s.io" "coordination.k8s.io" }}
+{{- $groups := .Values.adopt.apiGroups | default (list "*") }}
 {{- $found := dict }}
 {{- range $scope := ternary (list "namespaced") (list "namespaced" "cluster") (empty .Values.adopt.clusterRules) }}
   {{- range $group, $resources := get $defaults $scope }}
-    {{- if or (empty $onlyGroups) (has $group $onlyGroups) }}
+    {{- if or (has "*" $groups) (has $group $groups) }}
       {{- $_ := set $found $group (concat (get $found $group | default list) $resources) }}
     {{- end }}
   {{- end }}
 {{- end }}
 {{- $added := .Values.adopt.resources | default list }}
-{{- range $group := $onlyGroups }}
-  {{- if not (or (hasKey $defaults.namespaced $group) (hasKey $defaults.cluster $group) (eq $group "admissionregistration.k8s.io")) }}
+{{- range $group := without $groups "*" }}
+  {{- if not (or (hasKey $defaults.namespaced $group) (hasKey $defaults.cluster $group) (has $group $forbiddenGroups)) }}
     {{- $added = append $added (print "*." $group) }}
   {{- end }}
 {{- end }}
 {{- range $added }}
   {{- $parts := splitn "." 2 . }}
   {{- $group := $parts._1 | default "" }}
-  {{- if or (has $group (list "admissionregistration.k8s.io" "coordination.k8s.io")) (has . (list "nodes" "*")) }}
+  {{- if or (has $group $forbiddenGroups) (has . (list "nodes" "*")) }}
     {{- fail (printf "adopt.resources may not hold %s: helm-guard keeps away from Nodes, Leases and admission objects" .) }}
   {{- end }}
   {{- $resources := append (get $found $group | default list) $parts._0 | uniq }}

@@ -11,17 +11,17 @@ annotations:
 
 {{/*
 The fields that every webhook has. The server adds the caBundle and a secret path.
-  root     the chart's context
-  name     the webhook's name, without its domain
-  failure  Ignore or Fail
-  percent  its timeout, as a share of webhook.timeoutSeconds
+  root            the chart's context
+  name            the webhook's name, without its domain
+  failure         Ignore or Fail
+  timeoutPercent  its timeout, as a share of webhook.timeoutSeconds
 */}}
 {{- define "helm-guard.webhook" -}}
 name: {{ .name }}.helm-guard.io
 admissionReviewVersions: [v1]
 sideEffects: NoneOnDryRun
 failurePolicy: {{ .failure }}
-timeoutSeconds: {{ max 2 (div (mul .root.Values.webhook.timeoutSeconds .percent) 100) }}
+timeoutSeconds: {{ max 2 (div (mul .root.Values.webhook.timeoutSeconds .timeoutPercent) 100) }}
 clientConfig:
   {{- if .root.Values.webhook.url }}
   url: {{ include "helm-guard.url" . | quote }}

@@ -1,5 +1,5 @@
 {{/* CEL: two maps are equal but for some keys. Takes new and old, the CEL of the maps, and keys. */}}
-{{- define "helm-guard.sameBut" -}}
+{{- define "helm-guard.equalExcept" -}}
 {{ .new }}.all(k, k in {{ toJson .keys }} || k in {{ .old }} && {{ .new }}[k] == {{ .old }}[k]) && {{ .old }}.all(k, k in {{ toJson .keys }} || k in {{ .new }})
 {{- end }}
 {{- if .Values.confinement.enabled }}
@@ -23,17 +23,22 @@ spec:
     {{- range list "labels" "annotations" }}
     - name: {{ . }}
       expression: "has(object.metadata.{{ . }}) ? object.metadata.{{ . }} : {}"
-    - name: old{{ . }}
+    - name: old{{ title . }}
       expression: "has(oldObject.metadata.{{ . }}) ? oldObject.metadata.{{ . }} : {}"
     {{- end }}
+    - name: isCaSecret
+      expression: >-
+        request.resource.resource == 'secrets' && request.namespace == '{{ .Release.Namespace }}' && request.name == 'helm-guard-ca'
+    - name: changesOnlyOwnership
+      expression: >-
+        {{ include "helm-guard.equalExcept" (dict "new" "object" "old" "oldObject" "keys" (list "metadata")) }}
+        && {{ include "helm-guard.equalExcept" (dict "new" "object.metadata" "old" "oldObject.metadata" "keys" (list "labels" "annotations" "managedFields" "generation" "resourceVersion")) }}
+        && {{ include "helm-guard.equalExcept" (dict "new" "variables.labels" "old" "variables.oldLabels" "keys" (list "app.kubernetes.io/managed-by")) }}
+        && {{ include "helm-guard.equalExcept" (dict "new" "variables.annotations" "old" "variables.oldAnnotations" "keys" (list "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" "helm-guard.io/adopted-by" "helm-guard.io/adopted-from")) }}
   validations:
     - expression: >-
         request.operation == 'UPDATE' && (!has(request.subResource) || request.subResource == '')
-        && (request.resource.resource == 'secrets' && request.namespace == '{{ .Release.Namespace }}' && request.name == 'helm-guard-ca'
-        || {{ include "helm-guard.sameBut" (dict "new" "object" "old" "oldObject" "keys" (list "metadata")) }}
-        && {{ include "helm-guard.sameBut" (dict "new" "object.metadata" "old" "oldObject.metadata" "keys" (list "labels" "annotations" "managedFields" "generation" "resourceVersion")) }}
-        && {{ include "helm-guard.sameBut" (dict "new" "variables.labels" "old" "variables.oldlabels" "keys" (list "app.kubernetes.io/managed-by")) }}
-        && {{ include "helm-guard.sameBut" (dict "new" "variables.annotations" "old" "variables.oldannotations" "keys" (list "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" "helm-guard.io/adopted-by" "helm-guard.io/adopted-from")) }})
+        && (variables.isCaSecret || variables.changesOnlyOwnership)
       message: helm-guard may change only Helm's records and ownership metadata
       reason: Forbidden
 ---
@@ -95,13 +100,14 @@ spec:
       expression: >-
         variables.isConfiguration
         || request.resource.resource == 'secrets' && request.name == 'helm-guard-ca' && dyn(object).type == 'kubernetes.io/tls'
+    # Besides the fields that the next two checks cover, only the condition named late-run may change.
     - message: helm-guard may not add, remove or redefine a webhook
       reason: Forbidden
       expression: >-
         !variables.isConfiguration || size(variables.webhooks) == size(variables.before)
-        && {{ include "helm-guard.sameBut" (dict "new" "dyn(object.metadata)" "old" "dyn(oldObject.metadata)" "keys" (list "managedFields" "generation" "resourceVersion")) }}
+        && {{ include "helm-guard.equalExcept" (dict "new" "dyn(object.metadata)" "old" "dyn(oldObject.metadata)" "keys" (list "managedFields" "generation" "resourceVersion")) }}
         && variables.webhooks.all(w, variables.before.exists(o, o.name == w.name
-        && {{ include "helm-guard.sameBut" (dict "new" "w" "old" "o" "keys" (list "clientConfig" "rules" "matchConditions")) }}
+        && {{ include "helm-guard.equalExcept" (dict "new" "w" "old" "o" "keys" (list "clientConfig" "rules" "matchConditions")) }}
         && w.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')
         == o.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')))
     - message: helm-guard may not send reviews to another server
@@ -111,8 +117,9 @@ spec:
         variables.webhooks.all(w, has(w.clientConfig.url) && w.clientConfig.url.startsWith({{ include "helm-guard.baseUrl" . | toJson }}))
         {{- else }}
         variables.webhooks.all(w, has(w.clientConfig.service) && variables.before.exists(o, o.name == w.name
-        && {{ include "helm-guard.sameBut" (dict "new" "w.clientConfig.service" "old" "o.clientConfig.service" "keys" (list "path")) }}))
+        && {{ include "helm-guard.equalExcept" (dict "new" "w.clientConfig.service" "old" "o.clientConfig.service" "keys" (list "path")) }}))
         {{- end }}
+    # The names are those in src/controllers/webhook-rules.ts. A fail-closed webhook must stay within its namespaces.
     - message: helm-guard may write only the rules that the chart leaves to it, for named groups and no subresource
       reason: Forbidden
       expression: >-

@@ -1,5 +1,5 @@
 {{- /* Helm's own writes are left out, so that an outage does not delay each of them. The sweep finds orphans. */}}
-{{- define "helm-guard.adoptable" -}}
+{{- define "helm-guard.adoptionFilters" -}}
 objectSelector:
   matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 4 }}
     - { key: owner, operator: NotIn, values: [helm] }
@@ -20,7 +20,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "helm-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "adopt" "failure" "Ignore" "percent" 30) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "adopt" "failure" "Ignore" "timeoutPercent" 30) | nindent 4 | trim }}
     rules:
       {{- range $group, $resources := $adoptable }}
       - { apiGroups: [{{ quote $group }}], apiVersions: ["*"], resources: {{ toJson $resources }}, operations: [CREATE, UPDATE], scope: Namespaced }
@@ -28,19 +28,19 @@ webhooks:
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.guardedNamespaces" . | nindent 8 }}
         {{- include "helm-guard.labelIn" (dict "label" "adopt" "default" .Values.defaults.adopt "wanted" (list "unowned" "orphaned") "others" (list "never")) | nindent 8 }}
-    {{- include "helm-guard.adoptable" . | nindent 4 }}
+    {{- include "helm-guard.adoptionFilters" . | nindent 4 }}
   {{- if .Values.adopt.clusterRules }}
 
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "adopt-cluster" "failure" "Ignore" "percent" 30) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "adopt-cluster" "failure" "Ignore" "timeoutPercent" 30) | nindent 4 | trim }}
     rules:
       {{- range $group, $resources := $adoptable }}
       - { apiGroups: [{{ quote $group }}], apiVersions: ["*"], resources: {{ toJson $resources }}, operations: [CREATE, UPDATE], scope: Cluster }
       {{- end }}
-    {{- include "helm-guard.adoptable" . | nindent 4 }}
+    {{- include "helm-guard.adoptionFilters" . | nindent 4 }}
   {{- end }}
 
   # Lists kept objects in a revision that fails, so that Helm 3 can roll them back.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "failed-records" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "failed-records" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE], scope: Namespaced }
     namespaceSelector:
@@ -50,7 +50,7 @@ webhooks:
     matchConditions: {{- include "helm-guard.notKubernetes" . | nindent 6 }}
 
   # Updates of objects that change hands. The server writes its rules.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "handover" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "handover" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.guardedNamespaces" . | nindent 8 }}
     objectSelector:
@@ -64,7 +64,7 @@ webhooks:
   # Adoption reaches only the kinds that the policy's author may patch. During an outage nobody could work
   # that out, so an author who may not patch everything has to wait.
   {{- range list (dict "name" "scope" "failure" "Ignore" "mayPatchAll" true) (dict "name" "scope-tenant" "failure" "Fail" "mayPatchAll" false) }}
-  - {{ include "helm-guard.webhook" (dict "root" $ "name" .name "failure" .failure "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" $ "name" .name "failure" .failure "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:

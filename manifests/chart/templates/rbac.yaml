@@ -26,8 +26,9 @@ rules:
   {{- range $group, $resources := include "helm-guard.adoptableResources" . | fromJson }}
   - { apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [patch] }
   {{- if eq $group "rbac.authorization.k8s.io" }}
+  {{- $roles := ternary (list "roles" "clusterroles") (list "roles") (or (has "clusterroles" $resources) (has "*" $resources)) }}
   # Kubernetes asks for these even to annotate a role or a binding. The confinement policy allows nothing more.
-  - { apiGroups: [{{ $group }}], resources: [roles{{ if or (has "clusterroles" $resources) (has "*" $resources) }}, clusterroles{{ end }}], verbs: [escalate] }
+  - { apiGroups: [{{ $group }}], resources: {{ toJson $roles }}, verbs: [escalate] }
   - { apiGroups: [{{ $group }}], resources: [roles, clusterroles], verbs: [bind] }
   {{- end }}
   {{- end }}

@@ -4,7 +4,7 @@ kind: ValidatingWebhookConfiguration
 metadata: {{- include "helm-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
   # The first write of an operation. Its manifest is compared with the cluster, which takes the longest.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "records" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "records" "failure" "Ignore" "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE], scope: Namespaced }
     namespaceSelector:
@@ -14,7 +14,7 @@ webhooks:
     matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
 
   # The server adds a condition that leaves out the superseding of a deployed revision, unless a late run could send it.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "record-changes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "record-changes" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -24,15 +24,16 @@ webhooks:
     matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
 
   # Creates of hooks, and deletes. A hook has no label that a selector could match.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
     objectSelector:
       matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
     matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
 
-  # The same for Pods. A Job can have the label of its own Pods, so only this webhook may skip that label.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "pods" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  # Pods have their own webhook so that it can skip a Job's Pods by label. A hook Job can carry that label too,
+  # so the webhook above must not skip it.
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "pods" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -43,13 +44,13 @@ webhooks:
     matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
 
   # The same for Namespaces, whatever their own labels say. A delete lists everything inside, so it takes longer.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "namespaces" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "namespaces" "failure" "Ignore" "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, DELETE], scope: Cluster }
     matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
 
   # A guarded release may have objects in a namespace that is off, and a refused uninstall must not delete them.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-elsewhere" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-elsewhere" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.otherNamespaces" . | nindent 8 }}
         {{- include "helm-guard.labelIn" (dict "label" "mode" "default" (include "helm-guard.mode" .) "wanted" (list "off") "others" (list "enforce" "warn" "audit")) | nindent 8 }}
@@ -62,7 +63,7 @@ webhooks:
           && oldObject.metadata.annotations['meta.helm.sh/release-namespace'] != request.namespace
 
   # It has rules only while a run that lost its lock may be alive. The server then adds a condition that names it.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "late-writes" "failure" "Ignore" "percent" 30) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "late-writes" "failure" "Ignore" "timeoutPercent" 30) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
     objectSelector:
@@ -70,7 +71,7 @@ webhooks:
     matchConditions: {{- include "helm-guard.writeConditions" . | nindent 6 }}
 
   # It has rules only while a release needs them: for Leases in a chart, and for adopted objects that bear no mark.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "extra-deletes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "extra-deletes" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     objectSelector:
       matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
     matchConditions: {{- include "helm-guard.couldBeHelm" . | nindent 6 }}
@@ -80,7 +81,7 @@ webhooks:
   {{- if not .Values.adopt.enabled }}
 
   # Otherwise the mutating webhook named handover receives these.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "owner-changes" "failure" "Ignore" "percent" 50) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "owner-changes" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.failOpenNamespaces" . | nindent 8 }}
     objectSelector:
@@ -92,7 +93,7 @@ webhooks:
   {{- end }}
 
   # A failure policy is per webhook, so on-outage=deny has three of its own.
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "records-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "records-strict" "failure" "Fail" "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -101,21 +102,21 @@ webhooks:
       matchLabels: { owner: helm }
     matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
 
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "objects-strict" "failure" "Fail" "timeoutPercent" 100) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.failClosedNamespaces" . | nindent 8 }}
     objectSelector:
       matchExpressions: {{- include "helm-guard.notOfWorkloads" . | nindent 8 }}
     matchConditions: {{- include "helm-guard.objectConditions" . | nindent 6 }}
 
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "writes-strict" "failure" "Fail" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "writes-strict" "failure" "Fail" "timeoutPercent" 100) | nindent 4 | trim }}
     namespaceSelector:
       matchExpressions: {{- include "helm-guard.failClosedNamespaces" . | nindent 8 }}
     objectSelector:
       matchExpressions: {{- include "helm-guard.managedByHelm" . | nindent 8 }}
     matchConditions: {{- include "helm-guard.writeConditions" . | nindent 6 }}
 
-  - {{ include "helm-guard.webhook" (dict "root" . "name" "policy" "failure" "Ignore" "percent" 100) | nindent 4 | trim }}
+  - {{ include "helm-guard.webhook" (dict "root" . "name" "policy" "failure" "Ignore" "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:

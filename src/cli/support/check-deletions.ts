@@ -1,4 +1,11 @@
-import { findListed, lists, toListed, type Contents, type Listed } from '../../helm/contents.js';
+import {
+  findListed,
+  isKeptByPolicy,
+  lists,
+  toListed,
+  type Contents,
+  type Listed,
+} from '../../helm/contents.js';
 import type { ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, ownerKey, ownerOf, type Owner } from '../../helm/ownership.js';
 import { findAffectedReleases } from '../../cluster/affected-releases.js';
@@ -36,7 +43,7 @@ function becomesHook(ref: ObjectRef, { hooks, release, rendered }: Input): boole
 }
 
 async function fateOf(
-  { ref, entry, object }: Lookup<Listed>,
+  { ref, object }: Lookup<Listed>,
   input: Input,
   owners: Owners,
   wasDeployed: boolean,
@@ -46,7 +53,7 @@ async function fateOf(
   const owner = ownerOf(object?.metadata);
   const kept = (note: string): Dropped => ({ ref, status: 'kept', owner, note });
   if (!object) return { ref, status: 'deleted', note: 'not in the chart any more; it could not be read' };
-  if (toListed({ ...object, apiVersion: entry.apiVersion, kind: entry.kind }).kept)
+  if (isKeptByPolicy(object.metadata))
     return kept('not in the chart any more, but its resource policy keeps it');
   if (becomesHook(ref, input) && (await enforcing()))
     return kept('it is a hook now, so Helm replaces it and helm-guard keeps the new one');

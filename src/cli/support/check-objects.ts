@@ -112,7 +112,7 @@ async function beyondPolicy({ resource }: Live, { policies }: CliContext, releas
   if (!policies.loaded || isAdoptable(policies.settings, resource)) return [];
   const policy = await policies.of(release.namespace).catch(ignoring(403));
   const adopts = policy !== undefined && policy.adopt !== 'never';
-  return adopts ? [`policy cannot adopt it: ${adviceToGrant(resourceName(resource))}`] : [];
+  return adopts ? [`policy cannot adopt it: ${adviceToGrant(resource, resourceName(resource))}`] : [];
 }
 
 async function checkLive(

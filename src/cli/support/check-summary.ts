@@ -1,10 +1,17 @@
-import { helmCommand, replaceCommand, unlockCommand } from '../../findings/commands.js';
+import {
+  helmCommand,
+  liftProtectionCommand,
+  replaceCommand,
+  unlockCommand,
+} from '../../findings/commands.js';
+import { describeProtection } from '../../findings/messages.js';
 import { describeObject } from '../../helm/object.js';
 import { ownerKey, type Owner } from '../../helm/ownership.js';
 import { RECORD_LIMIT } from '../../helm/record.js';
 import type { ChartReplaced } from '../../validators/chart-replaced.js';
 import type { Dropped } from './check-deletions.js';
 import type { CheckedObject } from './check-objects.js';
+import type { Protected } from './check-protection.js';
 import type { NextRecord } from './next-record.js';
 import { describeOperation, type OpenOperation } from './open-operation.js';
 import type { Planned } from './read-plan.js';
@@ -19,6 +26,7 @@ export interface Checked {
   objects: CheckedObject[];
   dropped: Dropped[];
   open?: OpenOperation;
+  protection?: Protected;
   replaced?: ChartReplaced & { refused: boolean };
   record: NextRecord & { overflows: boolean };
 }
@@ -47,6 +55,20 @@ function onOperation({ release, open }: Checked, suggest: Suggest): Remark | und
   const ways = ` Unlock it and run helm upgrade --install, or finish the uninstall first: ${suggest(helmCommand(open.id, 'uninstall'))}`;
   const text = `${ownerKey(release)} is ${state}: ${detail}.${unfinished ? ways : ''}`;
   return { code: 'OpenOperation', stopsHelm: true, detail: text, fix };
+}
+
+function onProtection({ protection: found }: Checked, suggest: Suggest): Remark | undefined {
+  if (!found) return undefined;
+  const { code, release, refused, protection, enforced } = found;
+  const outcome = enforced
+    ? `refuses your ${refused}`
+    : `would refuse your ${refused} if it were enforcing here`;
+  return {
+    code,
+    stopsHelm: enforced,
+    detail: `${ownerKey(release)} is protected by ${describeProtection(protection)}, so helm-guard ${outcome}.`,
+    fix: enforced ? [suggest(liftProtectionCommand(release.namespace, protection))] : [],
+  };
 }
 
 /** A deployed release holds its name too, but that surprises nobody. */
@@ -108,7 +130,16 @@ function onUnknownHelm({ plan, objects }: Checked): Remark | undefined {
 }
 
 export function remarksOf(checked: Checked, suggest: Suggest): Remark[] {
-  const rules = [onOperation, onName, onChart, onSize, onDeletions, onUnreadable, onUnknownHelm];
+  const rules = [
+    onProtection,
+    onOperation,
+    onName,
+    onChart,
+    onSize,
+    onDeletions,
+    onUnreadable,
+    onUnknownHelm,
+  ];
   return rules.flatMap((rule) => rule(checked, suggest) ?? []);
 }
 

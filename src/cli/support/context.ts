@@ -5,6 +5,7 @@ import { hasStatus, ignoring, Kube, METADATA_LIST } from '../../kube/client.js';
 import { openCluster, type Cluster } from '../../cluster/cluster.js';
 import { Connection, type ClusterChoice } from '../../kube/connection.js';
 import { Owners } from '../../cluster/owners.js';
+import type { History } from '../../cluster/record-index.js';
 import { pathOf } from '../../kube/paths.js';
 import { readWebhookConfigurations, type WebhookConfiguration } from '../../cluster/configurations.js';
 
@@ -65,6 +66,23 @@ export async function loadRecords(
     }),
   );
   return hidden.flat();
+}
+
+/** The histories to work on: a namespace's or the cluster's, or those of one release, which must exist. */
+export async function loadHistories(
+  cluster: Cluster,
+  namespace: string | undefined,
+  name?: string,
+): Promise<{ histories: History[]; hidden: string[] }> {
+  const hidden = await loadRecords(cluster, namespace, name);
+  const histories = cluster.records.index
+    .all()
+    .filter(({ id }) => id.namespace === (namespace ?? id.namespace) && id.name === (name ?? id.name));
+  const where = namespace ?? 'any namespace';
+  if (hidden.includes('secrets') && !histories.length)
+    throw new Error(`you may not list Secrets in ${namespace ?? 'all namespaces'}`);
+  if (name && !histories.length) throw new Error(`there is no release ${name} in ${where}`);
+  return { histories, hidden };
 }
 
 /** Finds owners in every namespace or, for a caller who may not look there, in their own. */

@@ -1,12 +1,34 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, join, sep } from 'node:path';
 import { parseHelmArgs, readFlagTable, type Flag, type FlagTable } from './helm-args.js';
 
 export const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
-/** Helm sets HELM_BIN for its plugins. */
-export const HELM = process.env.HELM_BIN || 'helm';
+
+/** Helm sets HELM_BIN for its plugins. This program may itself be installed as `helm`, and must not call itself. */
+function findHelm(): string {
+  const { HELM_BIN, PATH = '' } = process.env;
+  const self = realpathSync(process.argv[1] ?? '.');
+  const isOther = (file: string): boolean => existsSync(file) && realpathSync(file) !== self;
+  const onPath = (name: string): string | undefined =>
+    PATH.split(delimiter)
+      .map((folder) => join(folder, name))
+      .find(isOther);
+  if (!self.endsWith(`${sep}helm.js`)) return HELM_BIN || 'helm';
+  const named = HELM_BIN && (HELM_BIN.includes(sep) ? [HELM_BIN].find(isOther) : onPath(HELM_BIN));
+  return named || onPath('helm') || join(sep, 'no other helm on the PATH');
+}
+
+export const HELM = findHelm();
 
 export function cannotStart(error: Error): Error {
   return new Error(`cannot start Helm (${error.message}); put it on the PATH, or set HELM_BIN`);

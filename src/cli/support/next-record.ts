@@ -1,5 +1,5 @@
 import { RECORD_LIMIT } from '../../helm/record.js';
-import { chartNameOf, deflate, parsePayload, textOf, type Payload } from '../../helm/payload.js';
+import { chartOf, deflate, parsePayload, textOf, type Payload } from '../../helm/payload.js';
 import { spell, type FlagTable } from './helm-args.js';
 import { askHelm } from './helm.js';
 import type { Input } from './manifest-input.js';
@@ -52,7 +52,7 @@ export async function readNextRecord(input: Input, upgradeFlags: FlagTable | und
   const payload = upgradeFlags && (await askDryRun(input, upgradeFlags));
   const manifest = textOf(payload?.manifest).trim() || text;
   return {
-    chart: (payload && chartNameOf(payload)) || chartNamedIn(text),
+    chart: (payload && chartOf(payload).chart) || chartNamedIn(text),
     // The limit applies to a Secret's data once it is decoded, so both drivers count alike.
     bytes: deflate('configmaps', JSON.stringify({ ...payload, manifest })).length,
     complete: payload !== undefined,

@@ -1,21 +1,40 @@
 import { bypassCommand } from '../../findings/commands.js';
 import { describeBlocker } from '../../findings/messages.js';
 import { ownerKey } from '../../helm/ownership.js';
-import { operationOf, type ReleaseId, type Revision } from '../../helm/record.js';
+import { operationOf, UNLOCK_ANNOTATION, type ReleaseId, type Revision } from '../../helm/record.js';
 import type { ManagingController } from '../../helm/managing-controller.js';
 import { ignoring } from '../../kube/client.js';
 import type { CliContext } from './context.js';
+import type { LivenessCheck } from '../../cluster/liveness-checker.js';
+import { readLockEvents } from '../../cluster/lock-events.js';
 import { situationOf } from '../../cluster/situation.js';
-import { failureDescription } from '../../liveness/verdict.js';
+import { failureDescription, forcedBy } from '../../liveness/verdict.js';
+import { callerOf, describeCaller } from '../../lock/caller.js';
 import { runThatUnlocked, unknownHolder } from '../../lock/reconcile.js';
-import { blockerOf, holderOf, NO_LOCK, type Run, type Verdict } from '../../lock/state.js';
+import { blockerOf, holderOf, NO_LOCK, type Lock, type Run } from '../../lock/state.js';
+import type { Policy } from '../../policy/policy.js';
+import { whoAmI } from './identity.js';
 
-export interface OpenOperation {
+export interface OpenOperation extends LivenessCheck {
   id: ReleaseId;
   head: Revision;
   holder: Run;
-  verdict: Verdict;
+  policy: Policy;
   controller?: ManagingController;
+}
+
+/** A release's stored lock. A caller who may not read it gets the copy in the release's own namespace. */
+async function readLock(id: ReleaseId, { leases, kube, home, configurations }: CliContext): Promise<Lock> {
+  if (configurations?.length === 0) return NO_LOCK;
+  const stored = home ? await leases.read(id).catch(ignoring(403)) : undefined;
+  return (
+    stored?.lock ?? (await readLockEvents(kube, id.namespace, id).catch(ignoring(403)))?.[0]?.lock ?? NO_LOCK
+  );
+}
+
+/** The policy of a namespace. A caller who may not read it gets the defaults. */
+async function policyOf(namespace: string, { policies }: CliContext): Promise<Policy> {
+  return (await policies.of(namespace).catch(ignoring(403))) ?? policies.cached(namespace);
 }
 
 /** The operation that a head shows to be open, judged as the webhook would with what the caller may read. */
@@ -24,26 +43,32 @@ export async function openOperation(
   head: Revision,
   cluster: CliContext,
 ): Promise<OpenOperation | undefined> {
-  const { records, leases, policies, liveness, home } = cluster;
+  const { records, liveness } = cluster;
   // Helm believes the payload, whatever someone has done to the label.
   const status = (await records.contents(id, head))?.status ?? head.status;
   const operation = operationOf(status);
   if (!operation) return undefined;
-  const [stored, policy] = await Promise.all([
-    home ? leases.read(id).catch(ignoring(403)) : undefined,
-    policies.live(id.namespace).catch(ignoring(403)),
-  ]);
+  const [stored, policy] = await Promise.all([readLock(id, cluster), policyOf(id.namespace, cluster)]);
   const judged = { ...head, status };
-  const { lock } = await situationOf(records, stored ?? { id, lock: NO_LOCK }, judged, Date.now());
+  const { lock } = await situationOf(records, { id, lock: stored }, judged, Date.now());
   const current = holderOf(lock);
   // A lock that was released still says whose the record is.
   const holder =
     current?.revision === head.revision
       ? current
       : (runThatUnlocked(lock, judged) ?? unknownHolder(judged, operation));
-  const { staleAfter } = policy ?? policies.cached(id.namespace);
-  const { verdict } = await liveness.check(id, holder, judged, staleAfter, true);
-  return { id, head, holder, verdict, controller: await liveness.managingController(id, holder, head) };
+  const check = await liveness.check(id, holder, judged, policy.staleAfter, {
+    sample: true,
+    unlockedBy: lock.unlock?.by,
+  });
+  return {
+    ...check,
+    id,
+    head,
+    holder,
+    policy,
+    controller: await liveness.managingController(id, holder, head),
+  };
 }
 
 /** The histories of one release that the index holds: one, unless it was installed with both drivers. */
@@ -66,8 +91,15 @@ export function describeOperation({ holder, verdict }: OpenOperation): string {
 }
 
 export interface Unlocking {
-  result: 'free' | 'unlocked' | 'released' | 'alive';
+  result: 'free' | 'lifted' | 'unlocked' | 'released' | 'alive';
   message: string;
+}
+
+/** Ends an operation on the caller's word, and names the caller in `helm history`. */
+export async function unlockOperation(open: OpenOperation, cluster: CliContext): Promise<Unlocking> {
+  const asked = forcedBy(describeCaller(callerOf(await whoAmI(cluster.kube)))).reason;
+  const { dead, cause, reason } = open.verdict;
+  return endOperation(open, dead && cause !== 'forced' ? `${reason}, and ${asked}` : asked, cluster);
 }
 
 /** Fails an open head. The webhook, if it is there, sees an explicit takeover and fences the holder. */
@@ -78,13 +110,17 @@ export async function endOperation(
 ): Promise<Unlocking> {
   const { id, head, holder, controller } = open;
   if (controller) {
-    await records.requestUnlock(id, head.revision);
+    await records.annotate(id, { revision: head.revision }, { [UNLOCK_ANNOTATION]: 'true' });
     return {
       result: 'released',
       message: `The lock of ${ownerKey(id)} is released. Its record is left to ${controller}, which manages it. If ${controller} will not retry: ${suggest(bypassCommand(id, head.revision))}`,
     };
   }
-  if (!(await records.setStatus(id, head, 'failed', failureDescription(holder, reason)))) {
+  const description = failureDescription(holder, reason);
+  // A heartbeat changes the record without changing what was judged.
+  const current = head.heartbeat ? await records.revision(id, head.revision) : head;
+  const same = current?.uid === head.uid && current.status === head.status;
+  if (!same || !(await records.setStatus(id, current, 'failed', description))) {
     return {
       result: 'alive',
       message: `Revision ${head.revision} of ${ownerKey(id)} changed meanwhile, so it was left. Try again.`,

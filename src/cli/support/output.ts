@@ -5,6 +5,9 @@ export const FINE = 0;
 export const FINDINGS = 1;
 export const COULD_NOT_RUN = 2;
 
+const GAP = '  ';
+const MIN_LAST_COLUMN = 30;
+
 export type Colour = 'green' | 'yellow' | 'red';
 export type Cell = string | { text: string; colour?: Colour };
 
@@ -22,6 +25,13 @@ export function printJson(value: unknown): void {
   process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
 }
 
+/** Breaks text at spaces. A word that is longer than the width gets a line of its own. */
+function wrap(text: string, width: number): string[] {
+  if (text.length <= width) return text ? [text] : [];
+  return text.match(new RegExp(`\\S(?:.{0,${Math.max(0, width - 2)}}\\S)?(?= |$)|\\S+`, 'g')) ?? [];
+}
+
+/** On a terminal, the last column is wrapped to fit. */
 export function printTable(
   header: string[],
   rows: Cell[][],
@@ -35,14 +45,30 @@ export function printTable(
   const widths = header.map((_, column) =>
     cells.reduce((max, row) => Math.max(max, row[column]?.text.length ?? 0), 0),
   );
-  const line = (row: Exclude<Cell, string>[]): string =>
-    row
+  const last = header.length - 1;
+  const indent = widths.slice(0, last).reduce((sum, width) => sum + width + GAP.length, 0);
+  const columns = stream.isTTY && stream.columns ? stream.columns : Infinity;
+  // Where too little room is left beside the other columns, the last one goes below them.
+  const below = columns - indent < Math.min(MIN_LAST_COLUMN, widths[last] ?? 0);
+  const margin = below ? GAP + GAP : ' '.repeat(indent);
+  const lines = (row: Exclude<Cell, string>[]): string[] => {
+    const start = row
+      .slice(0, last)
       .map(
         ({ text, colour }, column) =>
-          paint(text, colour, stream) + ' '.repeat((widths[column] ?? 0) - text.length),
+          paint(text, colour, stream) + ' '.repeat((widths[column] ?? 0) - text.length) + GAP,
       )
-      .join('  ');
-  stream.write(cells.map((row) => `${line(row).trimEnd()}\n`).join(''));
+      .join('');
+    const { text = '', colour } = row[last] ?? {};
+    const parts = wrap(text, columns - margin.length).map((part) => paint(part, colour, stream));
+    return [start + (below ? '' : (parts.shift() ?? '')), ...parts.map((part) => margin + part)];
+  };
+  stream.write(
+    cells
+      .flatMap(lines)
+      .map((line) => `${line.trimEnd()}\n`)
+      .join(''),
+  );
 }
 
 /** Shows on a terminal what is being done, for as long as it takes. */

@@ -54,7 +54,7 @@ export function describeLiveState(live: LiveState): string {
     case 'one':
       return `the live objects match revision ${live.revision}`;
     case 'changed':
-      return `the live objects are closest to revision ${live.revision}, but a rollback would revert changes to ${live.objects.join(', ')}`;
+      return `the live objects are closest to revision ${live.revision}, apart from later changes to ${live.objects.join(', ')}`;
     case 'several':
       return `the live objects match revisions ${live.revisions.join(', ')} equally`;
     case 'none':
@@ -64,4 +64,10 @@ export function describeLiveState(live: LiveState): string {
     case 'busy':
       return 'scan again when the running operation has ended';
   }
+}
+
+/** The revision that should stay deployed, if the live objects leave no doubt. Of equal ones it is the latest. */
+export function revisionToKeep(live: LiveState): number | undefined {
+  if (live.state === 'several') return Math.max(...live.revisions);
+  return live.state === 'one' || live.state === 'changed' ? live.revision : undefined;
 }

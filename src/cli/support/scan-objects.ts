@@ -1,26 +1,24 @@
 import pLimit from 'p-limit';
-import { helmCommand, kubectlCommand } from '../../findings/commands.js';
-import { FLUX_LABEL, HOOK_ANNOTATION } from '../../helm/contents.js';
+import { guardCommand, helmCommand, kubectlCommand } from '../../findings/commands.js';
+import { FLUX_LABEL, HOOK_ANNOTATION, isKeptByPolicy, type Listed } from '../../helm/contents.js';
 import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, sameOwner, type Owner } from '../../helm/ownership.js';
 import type { ReleaseId } from '../../helm/record.js';
 import { ApiError, hasStatus } from '../../kube/client.js';
 import { resourceName, type Resource } from '../../kube/discovery.js';
 import { isLive, type Live } from '../../cluster/objects.js';
-import type { Installed, Owners } from '../../cluster/owners.js';
+import type { Owners } from '../../cluster/owners.js';
 import type { CliContext } from './context.js';
 import { isGenerated } from '../../policy/adoption.js';
+import type { Leftover } from './leftovers.js';
 import type { Issue } from './scan-history.js';
-
-export interface Claimant {
-  /** Where its records are. */
-  id: ReleaseId;
-  release: Owner;
-  installed: Installed;
-}
+import { isUnserved, judgeListed, type Claimant } from './scan-listed.js';
 
 interface Scope {
   namespace?: string;
+  /** The one release that is scanned. */
+  name?: string;
+  leftoversOf: (id: ReleaseId) => Promise<Leftover[]>;
   owners: Owners;
   /** Whether some namespaces' records have turned out to be hidden. */
   narrowed: () => boolean;
@@ -30,6 +28,17 @@ interface Claimed {
   ref: ObjectRef;
   by: Map<string, Owner>;
   owner?: Owner;
+  /** The version in which it was found. */
+  seenAs?: string;
+}
+
+interface Scanned {
+  issues: Issue[];
+  unchecked: string[];
+}
+
+function isInScope(ref: ObjectRef, owner: Owner, { namespace, name }: Scope): boolean {
+  return (!namespace || (ref.namespace ?? owner.namespace) === namespace) && (!name || owner.name === name);
 }
 
 function keyOf(ref: ObjectRef): string {
@@ -58,9 +67,10 @@ async function claimsOf(claimants: Claimant[], { discovery }: CliContext): Promi
   return claims;
 }
 
-function manifestCommand(release: Owner, claimants: Claimant[]): string {
-  const id = claimants.find((claimant) => sameOwner(claimant.release, release))?.id;
-  return helmCommand(id ?? { ...release, driver: 'secrets' }, 'get manifest');
+function contestFix(release: Owner, owned: boolean, claimants: Claimant[]): string {
+  const { id = { ...release, driver: 'secrets' } } =
+    claimants.find((found) => sameOwner(found.release, release)) ?? {};
+  return owned ? guardCommand('repair', id) : helmCommand(id, 'get manifest');
 }
 
 function contests({ ref, by, owner }: Claimed, claimants: Claimant[]): Issue[] {
@@ -76,30 +86,61 @@ function contests({ ref, by, owner }: Claimed, claimants: Claimant[]): Issue[] {
       problem: 'contested',
       object: ref,
       detail: `${describeObject(ref)} is listed by ${names}; ${outcome}`,
-      fix: manifestCommand(release, claimants),
+      fix: contestFix(release, owned, claimants),
     }));
 }
 
-async function orphan({ ref, object: { metadata } }: Live, owner: Owner, owners: Owners): Promise<Issue[]> {
+async function orphan(live: Live, owner: Owner, { owners, leftoversOf }: Scope): Promise<Issue[]> {
+  const {
+    ref,
+    object: { metadata },
+  } = live;
   // ReplicaSets and the like inherit their parent's ownership metadata.
-  if (
-    metadata.ownerReferences?.length ||
-    metadata.annotations?.[HOOK_ANNOTATION] ||
-    metadata.deletionTimestamp
-  )
-    return [];
-  const why = (await owners.locate(owner)) === 'gone' ? 'is not installed' : 'does not list it';
+  const derived = metadata.ownerReferences?.length || metadata.annotations?.[HOOK_ANNOTATION];
+  if (derived || metadata.deletionTimestamp || isKeptByPolicy(metadata)) return [];
+  const installed = await owners.locate(owner);
+  const about = { release: owner, object: ref };
+  if (typeof installed === 'object') {
+    const left = (await leftoversOf(installed.id)).find(({ object }) => object.metadata.uid === metadata.uid);
+    const detail = `${describeObject(ref)} was left behind by revision ${left?.revision}`;
+    if (left && !left.stays)
+      return [{ ...about, problem: 'leftover', detail, fix: guardCommand('repair', installed.id) }];
+  }
+  const why = installed === 'gone' ? 'is not installed' : 'does not list it';
   const how = isAdoptedBy(metadata, owner) ? 'was adopted for' : 'names';
-  const detail = `${describeObject(ref)} ${how} this release, which ${why}`;
-  return [{ release: owner, problem: 'orphan', object: ref, detail, fix: kubectlCommand('describe', ref) }];
+  const detail = `${describeObject(ref)} ${how} this release, which ${why}; delete it, or mark it as kept`;
+  const fix = kubectlCommand('annotate', ref, '--overwrite', 'helm.sh/resource-policy=keep');
+  return [{ ...about, problem: 'orphan', detail, fix }];
 }
 
-/** Objects that two releases list, and objects whose release is gone or has dropped them. */
+/** Reads the listed objects that the listings did not settle: those elsewhere, without Helm's label, or gone. */
+async function scanUnseen(
+  claimant: Claimant,
+  isSettled: (entry: Listed) => boolean,
+  judge: (live: Live) => Promise<void>,
+  { objects }: CliContext,
+): Promise<Scanned> {
+  const { release, installed } = claimant;
+  const entries = installed.manifests.flatMap((contents) => contents?.objects ?? []);
+  const lookups = await objects.lookup(
+    entries.filter((entry) => !isSettled(entry)),
+    release.namespace,
+  );
+  for (const live of lookups.filter(isLive)) await judge(live);
+  // While an operation is open or has failed, its objects need not all exist.
+  const judged = installed.head.status === 'deployed' ? lookups : lookups.filter(isUnserved);
+  return {
+    issues: judged.flatMap((lookup) => judgeListed(lookup, claimant)),
+    unchecked: lookups.flatMap(({ ref, error }) => (error ? describeObject(ref) : [])),
+  };
+}
+
+/** Objects that are missing, that two releases list, or whose release is gone or has dropped them. */
 export async function scanObjects(
   claimants: Claimant[],
   scope: Scope,
   cluster: CliContext,
-): Promise<{ issues: Issue[]; unchecked: string[] }> {
+): Promise<Scanned> {
   const { namespace, owners } = scope;
   const claims = await claimsOf(claimants, cluster);
   const issues: Issue[] = [];
@@ -110,15 +151,15 @@ export async function scanObjects(
     if (standing === 'owned') claims.get(keyOf(live.ref))?.by.set(ownerKey(owner), owner);
     else if (standing === 'unknown' || (scope.narrowed() && live.object.metadata.labels?.[FLUX_LABEL]))
       unchecked.push(`the records of ${ownerKey(owner)}`);
-    else issues.push(...(await orphan(live, owner, owners)));
+    else issues.push(...(await orphan(live, owner, scope)));
   };
   const judge = async (live: Live): Promise<void> => {
     const owner = ownerOf(live.object.metadata);
     const claimed = claims.get(keyOf(live.ref));
-    if (claimed) claimed.owner = owner;
-    const ours =
-      claimed !== undefined || !namespace || (live.ref.namespace ?? owner?.namespace) === namespace;
-    if (owner && ours && !claimed?.by.has(ownerKey(owner))) await judgeUnlisted(live, owner);
+    if (claimed?.seenAs) return;
+    if (claimed) [claimed.owner, claimed.seenAs] = [owner, live.ref.apiVersion];
+    if (!owner || claimed?.by.has(ownerKey(owner))) return;
+    if (claimed || isInScope(live.ref, owner, scope)) await judgeUnlisted(live, owner);
   };
   const walk = async (resource: Resource): Promise<void> => {
     try {
@@ -126,8 +167,8 @@ export async function scanObjects(
       for await (const live of cluster.objects.list(resource, where, `${MANAGED_BY}=Helm`)) await judge(live);
     } catch (error) {
       if (!hasStatus(error, 403, 404, 405, 503)) throw error;
-      // A scan of one namespace is whole without the cluster-scoped kinds that none of its releases lists.
-      if (!hasStatus(error, 404, 405) && (resource.namespaced || !namespace))
+      // A namespace's administrator may not list every kind. What a release lists is read below, or reported there.
+      if (hasStatus(error, 503) || (hasStatus(error, 403) && !namespace))
         unchecked.push(resourceName(resource));
     }
   };
@@ -135,17 +176,16 @@ export async function scanObjects(
     (await cluster.discovery.stored()).filter((resource) => !isGenerated(resource)),
     walk,
   );
-  if (namespace) {
-    const outside = [...claims.values()]
-      .filter(({ ref, owner }) => !owner && ref.namespace !== namespace)
-      .map(({ ref }) => ref);
-    for (const lookup of await cluster.objects.lookup(outside, namespace)) {
-      if (isLive(lookup)) await judge(lookup);
-      else if (lookup.error) unchecked.push(describeObject(lookup.ref));
-    }
-  }
+  const unseen = await pLimit(8).map(claimants, (claimant) => {
+    const isSettled = (entry: Listed): boolean =>
+      [entry.namespace ?? claimant.release.namespace, undefined].some(
+        (home) => claims.get(keyOf({ ...entry, namespace: home }))?.seenAs === entry.apiVersion,
+      );
+    return scanUnseen(claimant, isSettled, judge, cluster);
+  });
+  const contested = [...claims.values()].flatMap((claimed) => contests(claimed, claimants));
   return {
-    issues: [...issues, ...[...claims.values()].flatMap((claimed) => contests(claimed, claimants))],
-    unchecked,
+    issues: [...issues, ...unseen.flatMap((found) => found.issues), ...contested],
+    unchecked: [...unchecked, ...unseen.flatMap((found) => found.unchecked)],
   };
 }

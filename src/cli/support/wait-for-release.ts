@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { command } from '../../findings/commands.js';
+import { guardCommand } from '../../findings/commands.js';
 import { ownerKey } from '../../helm/ownership.js';
 import { operationOf, type ReleaseId } from '../../helm/record.js';
 import type { CliContext } from './context.js';
@@ -31,7 +31,7 @@ export async function waitForRelease(id: ReleaseId, deadline: number, cluster: C
       deadSince = open.verdict.dead ? Math.min(deadSince, now) : Infinity;
       if (now >= deadline || now - deadSince >= RECOVERY_TIME) {
         say(`gave up waiting for ${describeOperation(open)}.`);
-        const unlock = command('helm-guard', 'unlock', id.name, '-n', id.namespace, '--force');
+        const unlock = guardCommand('unlock', id, '--force');
         say(`if it is dead: ${cluster.suggest(unlock)}`);
         return false;
       }

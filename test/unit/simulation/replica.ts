@@ -5,7 +5,7 @@ import { REVIEWERS } from '../../../src/admission/route.js';
 import { ON_THIS_THREAD } from '../../../src/helm/tasks.js';
 import { ownerKey, ownerOf, sameOwner } from '../../../src/helm/ownership.js';
 import { decodeLock } from '../../../src/lock/codec.js';
-import { demandsOf, mergeDemands } from '../../../src/lock/demands.js';
+import { extraReviewsFor, mergeExtraReviews } from '../../../src/lock/extra-reviews.js';
 import type { Kube } from '../../../src/kube/client.js';
 import { assemble } from '../../../src/server/assemble.js';
 import { Caches } from '../../../src/server/caches.js';
@@ -25,7 +25,7 @@ export function isReviewed({ verb, plural, actor, old, object }: Attempt, store:
   const locks = store
     .list('leases')
     .flatMap(({ metadata }) => decodeLock(metadata.annotations?.['helm-guard.io/lock']) ?? []);
-  const { writers, releases } = mergeDemands(locks.map(({ id, lock }) => demandsOf(id, lock)));
+  const { writers, releases } = mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock)));
   const labels = object?.metadata.labels;
   if (labels?.owner === 'helm') {
     const supersedes = old?.metadata.labels?.status === 'deployed' && labels.status === 'superseded';
@@ -58,6 +58,7 @@ export async function startReplica(
     adopted: ignore,
     settings: ignore,
     lockChanged: ignore,
+    logOperation: ignore,
   });
   const caches = new Caches(guard.services, onError);
   while (caches.obstacle) await sleep(100);

@@ -5,7 +5,7 @@ import type { ReleaseId } from '../helm/record.js';
 import { isHolder, type Lock, type State } from './state.js';
 
 /** The reviews that locks need besides those that the API server always sends. */
-export interface Demands {
+export interface ExtraReviews {
   /** The object writes of a user for a release, each as `USER NAMESPACE/RELEASE`. */
   writers: string[];
   /** The writes that supersede a deployed revision of these releases, each as `NAMESPACE/RELEASE`. */
@@ -23,7 +23,10 @@ export function listsLeases({ objects }: Contents): true | undefined {
   return objects.some((entry) => groupKind(entry) === 'Lease.coordination.k8s.io') || undefined;
 }
 
-export function demandsOf(id: ReleaseId, { target = id.namespace, runs, unmarked = {} }: Lock): Demands {
+export function extraReviewsFor(
+  id: ReleaseId,
+  { target = id.namespace, runs, unmarked = {} }: Lock,
+): ExtraReviews {
   const late = runs.filter(({ state, operation }) => MAY_WRITE_LATE.has(state) && operation !== 'uninstall');
   const overtaken = runs.some((run) => !isHolder(run) && run.state !== 'cleaning');
   return {
@@ -33,14 +36,14 @@ export function demandsOf(id: ReleaseId, { target = id.namespace, runs, unmarked
   };
 }
 
-/** The demands of several locks, in an order that every replica arrives at. */
-export function mergeDemands(all: Demands[]): Demands {
-  const merged = (field: keyof Demands): string[] =>
-    [...new Set(all.flatMap((demands) => demands[field]))].toSorted();
+/** What several locks need, in an order that every replica arrives at. */
+export function mergeExtraReviews(all: ExtraReviews[]): ExtraReviews {
+  const merged = (field: keyof ExtraReviews): string[] =>
+    [...new Set(all.flatMap((reviews) => reviews[field]))].toSorted();
   return { writers: merged('writers'), releases: merged('releases'), deletes: merged('deletes') };
 }
 
-export function isCovered(demands: Demands, by: Demands): boolean {
+export function isCovered(reviews: ExtraReviews, by: ExtraReviews): boolean {
   const fields = ['writers', 'releases', 'deletes'] as const;
-  return fields.every((field) => demands[field].every((key) => by[field].includes(key)));
+  return fields.every((field) => reviews[field].every((key) => by[field].includes(key)));
 }
