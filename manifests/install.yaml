@@ -575,7 +575,7 @@ spec:
       expression: >-
         variables.isConfiguration
         || request.resource.resource == 'secrets' && request.name == 'helm-guard-ca' && dyn(object).type == 'kubernetes.io/tls'
-    # Besides the fields that the next two checks cover, only the condition named late-run may change.
+    # Besides the fields that the next two checks cover, only the condition named needed-by-a-lock may change.
     - message: helm-guard may not add, remove or redefine a webhook
       reason: Forbidden
       expression: >-
@@ -583,8 +583,8 @@ spec:
         && dyn(object.metadata).all(k, k in ["managedFields","generation","resourceVersion"] || k in dyn(oldObject.metadata) && dyn(object.metadata)[k] == dyn(oldObject.metadata)[k]) && dyn(oldObject.metadata).all(k, k in ["managedFields","generation","resourceVersion"] || k in dyn(object.metadata))
         && variables.webhooks.all(w, variables.before.exists(o, o.name == w.name
         && w.all(k, k in ["clientConfig","rules","matchConditions"] || k in o && w[k] == o[k]) && o.all(k, k in ["clientConfig","rules","matchConditions"] || k in w)
-        && w.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')
-        == o.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')))
+        && w.matchConditions.filter(c, c.name != 'needed-by-a-lock' || w.failurePolicy != 'Ignore')
+        == o.matchConditions.filter(c, c.name != 'needed-by-a-lock' || w.failurePolicy != 'Ignore')))
     - message: helm-guard may not send reviews to another server
       reason: Forbidden
       expression: >-

@@ -3,11 +3,11 @@ import type { OperationLog } from '../findings/finding.js';
 import type { ReleaseId, Revision } from '../helm/record.js';
 import type { ExtraReviews } from '../lock/extra-reviews.js';
 import type { Run, Verdict } from '../lock/state.js';
-import type { Heartbeat } from './heartbeat.js';
+import type { NoteActivity } from './note-activity.js';
 
 /** What the server gives to every review. */
 export interface Services extends Cluster {
-  heartbeat: Heartbeat;
+  noteActivity: NoteActivity;
   /** Fails a dead holder's record, unless it has changed or must be left. */
   markFailed: (id: ReleaseId, holder: Run, head: Revision, verdict: Verdict) => Promise<boolean>;
   /** Resolves once the API server sends the reviews that a stored lock needs. */

@@ -3,6 +3,7 @@ import { findKeptObjects } from '../cluster/kept-objects.js';
 import type { Live } from '../cluster/objects.js';
 import { Owners } from '../cluster/owners.js';
 import type { Finding } from '../findings/finding.js';
+import { KEPT_NOTE } from '../helm/manifest-changes.js';
 import { ownerOf, type Owner } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
 import { runsToEnd } from '../liveness/evidence.js';
@@ -10,6 +11,7 @@ import { callerOf } from '../lock/caller.js';
 import { holderOf, type Lock, type Run } from '../lock/state.js';
 import { adoptionPatch } from '../mutators/adopt.js';
 import { isAdoptable } from '../policy/adoptable.js';
+import { holdsData } from '../validators/chart-replaced.js';
 import { cascades } from '../validators/object-removal.js';
 import { failureOf } from './deadline.js';
 import type { Context } from './context.js';
@@ -18,8 +20,6 @@ import { CLEAN, isFromStorageDriver, recordIn, type Outcome, type Review } from 
 // Helm 3 stops a rollback at an object that exists although the head does not list it, and Helm 4 reports a
 // conflict if another release has that object. Both read the history before they send anything, so the stored
 // manifests must be right by the time that the operation which dropped the object ends.
-
-const NOTE = 'it was kept when the release dropped it';
 
 /** The run that this write ends, if it is the write of an upgrade's or rollback's result. */
 function endingRun({ object, user }: Review, lock: Lock): Run | undefined {
@@ -52,9 +52,10 @@ export async function commentOutKept(
     const { moved, own, hooks } = await findKeptObjects(id, run, contents, context);
     const deployed = review.object.metadata.labels?.status === 'deployed';
     const objects = deployed ? [...moved, ...own] : moved;
+    // A hook is deleted before it is made, which must not happen to data.
     // Helm would wait for a Job or Pod that is a hook, which it does not for one in a manifest.
-    const rollbackHooks = deployed ? own.filter((ref) => !cascades(ref) && !runsToEnd(ref)) : [];
-    const change = { action: 'comment-out', note: NOTE, rollbackHooks } as const;
+    const rollbackHooks = deployed ? own.filter((ref) => !holdsData(ref) && !runsToEnd(ref)) : [];
+    const change = { action: 'comment-out', note: KEPT_NOTE, rollbackHooks } as const;
     const revisions = await records.changeManifests(id, objects, change);
     if (deployed && contents) await adoptHooks(hooks, { namespace: contents.target, name: id.name }, context);
     return revisions.length ? [{ code: 'ObjectsCommentedOut', release: id, objects, revisions }] : [];
@@ -82,5 +83,5 @@ export async function restoreDeleted({ ref, object }: Review, { records, policie
   const owner = cascades(ref) && policies.settings.recovery ? ownerOf(object.metadata) : undefined;
   const release = owner && (await new Owners(records).locate(owner));
   if (typeof release === 'object')
-    await records.changeManifests(release.id, [ref], { action: 'restore', note: NOTE });
+    await records.changeManifests(release.id, [ref], { action: 'restore', note: KEPT_NOTE });
 }

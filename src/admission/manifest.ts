@@ -78,14 +78,21 @@ async function findForeign(
   { revision, status }: Revision,
   existing: Found[],
   claimant: Owner,
-  { leases }: Context,
+  { leases, records, policies }: Context,
 ): Promise<{ foreign: Found[]; earlierInstallStart?: number }> {
   const first = revision === 1 && status === 'pending-install' && existing.length > 0;
   const earlierInstallStart = first ? unfinishedInstallStart((await leases.read(id)).lock) : undefined;
   const predates = ({ entry, object }: Found): boolean =>
     first && !entry.kept && !(createdBy(object.metadata) >= (earlierInstallStart ?? Infinity));
+  // An object that an earlier installation kept has no mark if the server may not patch it. Its age shows it.
+  const installed = records.index.get(id)?.revisions.get(1)?.created ?? 0;
+  const wasKept = ({ resource, object }: Found): boolean =>
+    !isAdoptable(policies.settings, resource) && createdBy(object.metadata) < installed;
+  const old = existing.filter(wasKept);
+  const deployed = old.length ? await records.contents(id, records.index.lastDeployed(id)) : undefined;
+  const kept = new Set(deployed ? old.filter(({ ref }) => !lists(deployed, ref)) : []);
   return {
-    foreign: existing.filter((live) => isIncoming(live, claimant) || predates(live)),
+    foreign: existing.filter((live) => isIncoming(live, claimant) || predates(live) || kept.has(live)),
     earlierInstallStart,
   };
 }

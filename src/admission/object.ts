@@ -15,7 +15,7 @@ import type { Context } from './context.js';
 import { isSharedHook, reviewHookInUse } from './hook-in-use.js';
 import { restoreDeleted } from './keep-rollback-working.js';
 import { reviewOwnerChange } from './owner-change.js';
-import { reviewProtectedHook } from './protected-hook.js';
+import { reviewProtectedHook } from './protection.js';
 import { CLEAN, isFromHelm, isFromKubectl, type Outcome, type Review } from './review.js';
 import { findSenders, searchFor, type Search } from './senders.js';
 import { soleUninstall } from './shortcuts.js';
@@ -39,7 +39,7 @@ async function refuse(
   return { findings: [finding], mode, swallowed: roleOf(senders[0].run) !== 'refused' };
 }
 
-function beat(
+function noteActivity(
   locks: StoredLock[],
   { review, callerId }: Pick<Search, 'review' | 'callerId'>,
   context: Context,
@@ -48,7 +48,7 @@ function beat(
     const [run] = runsOf(stored.lock, callerId);
     const running = run && (isHolder(run) || (run.state === 'cleaning' && review.operation === 'DELETE'));
     // An unknown holder gets the benefit of the doubt for writes that say they are Helm's.
-    if (running && (run.caller || isFromHelm(review))) context.heartbeat(stored, run);
+    if (running && (run.caller || isFromHelm(review))) context.noteActivity(stored, run);
   }
 }
 
@@ -92,7 +92,7 @@ function reviewWrite(review: Review, context: Context): Outcome | Promise<Outcom
   if (!locks.length && !changesOwner) return CLEAN;
   const { id: callerId } = callerOf(review.user);
   const proceed = (): Outcome | Promise<Outcome> => {
-    if (!review.dryRun) beat(locks, { review, callerId }, context);
+    if (!review.dryRun) noteActivity(locks, { review, callerId }, context);
     return changesOwner ? reviewOwnerChange(review, owner, callerId, context) : CLEAN;
   };
   if (review.dryRun || !locks.some((stored) => hasLateRun(stored, callerId))) return proceed();
@@ -137,7 +137,12 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
   // The usual case needs no manifest: the owner's running operation, with no other run that could be the sender.
   const usual = owners.some(({ lock }) => {
     const [run, ...others] = runsOf(lock, callerId);
-    return run && isHolder(run) && !others.length && (run.operation === 'uninstall' || locks.length === 1);
+    return (
+      run &&
+      isHolder(run) &&
+      !others.length &&
+      (run.operation === 'uninstall' || (run.operation === 'upgrade' && locks.length === 1))
+    );
   });
   const plain = usual && isOrdinary(review, owners);
   const senders = plain ? [] : await findSenders(locks, 'live', search);
@@ -152,10 +157,10 @@ async function reviewDelete(review: Review, context: Context): Promise<Outcome> 
     const shared = await isSharedHook(decision.senders[0].id, search.request, context.records);
     return shared ? CLEAN : refuse(decision, search, context);
   }
-  beat(owners, search, context);
+  noteActivity(owners, search, context);
   if (decision.outcome === 'harmless') {
     await restoreDeleted(review, context);
-    const guarded = await reviewProtectedHook(search, context);
+    const guarded = await reviewProtectedHook(review, context);
     return guarded === CLEAN ? reviewHookInUse(search, senders, context) : guarded;
   }
   await noteFailedHook(decision.sender, review, context);

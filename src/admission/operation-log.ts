@@ -4,7 +4,7 @@ import { attemptOf, encodedIn, NO_STAMPS, peekStamps } from '../helm/payload.js'
 import type { ReleaseId } from '../helm/record.js';
 import { callerOf } from '../lock/caller.js';
 import type { Services } from './context.js';
-import type { Review } from './review.js';
+import { isUnlockByCommand, type Review } from './review.js';
 
 function versionOf(
   { driver }: ReleaseId,
@@ -39,6 +39,7 @@ export async function logMilestones(
   for (const milestone of milestones)
     logOperation({
       ...milestone,
+      ...(isUnlockByCommand(review) && { outcome: 'unlocked' }),
       release: id,
       revision,
       attempt,

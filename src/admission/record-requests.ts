@@ -1,11 +1,11 @@
 import type { Finding } from '../findings/finding.js';
-import { FIELD_MANAGER, type KubeObject } from '../helm/object.js';
+import type { KubeObject } from '../helm/object.js';
 import { LIFT_FENCES_ANNOTATION, operationOf, type ReleaseId, type Revision } from '../helm/record.js';
 import { callerOf, describeCaller } from '../lock/caller.js';
 import { isFenced, liftFences } from '../lock/fences.js';
 import { blockerOf } from '../lock/state.js';
 import type { Context } from './context.js';
-import type { Review } from './review.js';
+import { isUnlockByCommand, type Review } from './review.js';
 
 // What a person asks of helm-guard by writing to a record. Only the review shows who asked.
 
@@ -41,8 +41,7 @@ export async function serveRequests(
   const findings: Finding[] = [];
   const asks = record.unlock && !old.unlock;
   if (asks) await noteUnlock(review, id, record, context);
-  const byCommand = review.options.fieldManager === FIELD_MANAGER && record.status === 'failed';
-  if (operationOf(old.status) && (asks || byCommand))
+  if ((asks && operationOf(old.status)) || isUnlockByCommand(review))
     findings.push({ code: 'ReleaseUnlocked', release: id, revision: record.revision });
   const request = liftRequestIn(review.object);
   if (request && request !== liftRequestIn(review.old)) findings.push(await lift(id, context));

@@ -6,11 +6,10 @@ import { attemptOf, encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../hel
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import { possibleContainers } from '../liveness/pod.js';
 import { callerOf } from '../lock/caller.js';
-import { extraReviewsFor, listsLeases } from '../lock/extra-reviews.js';
+import { extraReviewsFor } from '../lock/extra-reviews.js';
 import type { RecordWrite } from '../lock/events.js';
 import { holderOf } from '../lock/state.js';
 import type { Policy } from '../policy/policy.js';
-import { findProtection } from '../validators/protection.js';
 import { failureOf, within } from './deadline.js';
 import { commitWrite, type Committed } from './commit.js';
 import type { Context } from './context.js';
@@ -19,11 +18,12 @@ import { findManagedElsewhere } from './managed-elsewhere.js';
 import { inspectManifest } from './manifest.js';
 import { logMilestones } from './operation-log.js';
 import { serveRequests } from './record-requests.js';
+import { findProtectedPruning, findProtectedReplace, protectionAgainst } from './protection.js';
+import { watchBareObjects } from './refused-uninstall.js';
 import { isFromStorageDriver, type Outcome, type Review } from './review.js';
 import { changesNothing, supersedesRoutinely } from './shortcuts.js';
 
-/** The share of a review's time that it waits for the webhooks' rules to change. */
-const REQUEST_SHARE = 0.25;
+const BRIEF_SHARE = 0.25;
 
 interface Subject {
   review: Review;
@@ -34,6 +34,11 @@ interface Subject {
 }
 
 type WriteFields = Pick<RecordWrite, 'verb'> & Partial<Pick<RecordWrite, 'stamps' | 'old' | 'details'>>;
+
+/** Waits a short while for work that must not hold up a decision. Gives nothing if it fails or is late. */
+function briefly<T>(work: Promise<T>, { timeout }: Context): Promise<T | undefined> {
+  return within(timeout * BRIEF_SHARE, 'the API server is too slow', work).catch(() => undefined);
+}
 
 export function writeOf(review: Review, id: ReleaseId, record: Revision, fields: WriteFields): RecordWrite {
   const stamps = fields.stamps ?? NO_STAMPS;
@@ -56,17 +61,13 @@ async function commit(
   dryRun = subject.review.dryRun,
 ): Promise<Committed> {
   const { review, id, record, policy, context } = subject;
-  const operation = operationOf(record.status);
-  const protection = operation && findProtection(policy, id.name, operation, review.user, Date.now());
-  const write = { ...writeOf(review, id, record, fields), protection };
+  const known = writeOf(review, id, record, fields);
+  const write = { ...known, protection: await protectionAgainst(known, policy, context) };
   const committed = await commitWrite({ ...context, write, policy, dryRun, signal: context.deadline() });
   const { lock } = committed.decision;
   if (lock && !dryRun && policy.mode === 'enforce') {
-    const requested = context.requestReviews(extraReviewsFor(id, lock));
     // The decision stands even if this fails. The controller keeps trying, and logs why it cannot.
-    await within(context.timeout * REQUEST_SHARE, 'the API server is too slow', requested).catch(
-      () => undefined,
-    );
+    await briefly(context.requestReviews(extraReviewsFor(id, lock)), context);
   }
   return committed;
 }
@@ -77,7 +78,15 @@ async function containersOf({ review, context }: Subject): Promise<Record<string
 }
 
 function detailsIn(contents: Contents | undefined): RecordWrite['details'] {
-  return { target: contents?.target, listsLeases: contents && listsLeases(contents) };
+  return { target: contents?.target, listsLeases: contents?.listsLeases || undefined };
+}
+
+/** An upgrade prunes from the deployed revision, and a rollback from the head. */
+async function couldPruneLeases({ id, context }: Subject): Promise<boolean> {
+  const { records } = context;
+  const bases = [records.cachedHead(id), records.index.lastDeployed(id)].filter((base) => base !== undefined);
+  const summaries = Promise.all(bases.map((base) => records.summary(id, base)));
+  return (await briefly(summaries, context))?.some((summary) => summary?.listsLeases) ?? false;
 }
 
 function unreadable({ id, record }: Subject, cause: string | undefined): Finding[] {
@@ -103,13 +112,21 @@ async function remarksOnBegin(subject: Subject, contents: Contents | undefined):
 async function reviewCreate(subject: Subject): Promise<Finding[]> {
   const { review, id, record, policy, context } = subject;
   if (!operationOf(record.status)) return [];
-  const [inspection, containers] = await Promise.all([
+  const [inspection, prunesLeases, containers] = await Promise.all([
     inspectManifest(id, record, review, context),
+    couldPruneLeases(subject),
     containersOf(subject),
   ]);
   const { contents, adopting, unmarked, earlierInstallStart } = inspection;
   const stamps = contents?.stamps ?? peekStamps(encodedIn(id.driver, review.object));
-  const details = { ...detailsIn(contents), containers, adopting, unmarked, earlierInstallStart };
+  const details = {
+    ...detailsIn(contents),
+    ...(prunesLeases && { listsLeases: true }),
+    containers,
+    adopting,
+    unmarked,
+    earlierInstallStart,
+  };
   const enforce = policy.mode === 'enforce';
   const dryRun = review.dryRun || (enforce && inspection.findings.some(refuses));
   const { decision, dead } = await commit(subject, { verb: 'create', stamps, details }, dryRun);
@@ -168,6 +185,14 @@ async function reviewChange(subject: Subject, before: KubeObject, old: Revision)
   } as const;
   const { decision, before: lock } = await commit(subject, update);
   const findings = unreadable(subject, fresh.cause);
+  if (
+    decision.outcome === 'refuse' &&
+    contents &&
+    stamps.deleted &&
+    policy.mode === 'enforce' &&
+    !review.dryRun
+  )
+    await briefly(watchBareObjects(id, stamps.deleted, contents, context), context);
   if (decision.finding) return [decision.finding, ...findings];
   if (decision.outcome === 'acquire') findings.push(...(await remarksOnBegin(subject, contents)));
   return lock && policy.mode === 'enforce'
@@ -178,7 +203,9 @@ async function reviewChange(subject: Subject, before: KubeObject, old: Revision)
 async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Finding[]> {
   const { review, id, record, context } = subject;
   const old = readRecord(id.driver, before.metadata)?.revision;
-  if (!old || supersedesRoutinely(record, old, context.leases.cached(id).lock)) return [];
+  if (!old) return [];
+  const early = findProtectedReplace(review, id, [old, record], subject.policy);
+  if (early.length || supersedesRoutinely(record, old, context.leases.cached(id).lock)) return early;
   const findings = changesNothing(review.object, before) ? [] : await reviewChange(subject, before, old);
   return findings.some(refuses)
     ? findings
@@ -186,6 +213,8 @@ async function reviewUpdate(subject: Subject, before: KubeObject): Promise<Findi
 }
 
 async function reviewDelete(subject: Subject): Promise<Finding[]> {
+  const early = await findProtectedPruning(subject.review, subject.id, subject.policy, subject.context);
+  if (early.length) return early;
   const stamps = peekStamps(encodedIn(subject.id.driver, subject.review.object));
   const { finding } = (await commit(subject, { verb: 'delete', stamps })).decision;
   return finding ? [finding] : [];

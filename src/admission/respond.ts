@@ -27,6 +27,11 @@ export function linesIn(mode: Outcome['mode'], finding: Finding, now: number): s
   );
 }
 
+/** `audit` mode is silent, but `unlock --fence` waits for its answer. */
+function reachesClient(mode: Outcome['mode'], { code }: Finding): boolean {
+  return mode !== 'audit' || code === 'FencesLifted';
+}
+
 /** The one place where findings and a mode become an answer. */
 export function respond(
   uid: string,
@@ -54,7 +59,7 @@ export function respond(
       response.allowed = false;
       response.status = { code, reason, message: lines.join('\n') };
     }
-    if (mode !== 'audit' && (finding !== refusal || swallowed))
+    if (reachesClient(mode, finding) && (finding !== refusal || swallowed))
       warnings.push(...lines.map((line) => line.trim()));
   }
   if (warnings.length > MAX_WARNINGS) {

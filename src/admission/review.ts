@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import type { Finding } from '../findings/finding.js';
 import { FIELD_MANAGER, isMapping, type KubeObject, type ObjectRef } from '../helm/object.js';
-import { DRIVERS, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
+import { DRIVERS, operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import type { Kind } from '../kube/discovery.js';
 import { UserInfoSchema, type UserInfo } from '../lock/caller.js';
@@ -137,6 +137,13 @@ export function isFromHelm({ options }: Review): boolean {
 /** A person's write, by kubectl or by one of our commands. */
 export function isFromKubectl({ options: { fieldManager } }: Review): boolean {
   return fieldManager !== undefined && (fieldManager.startsWith('kubectl') || fieldManager === FIELD_MANAGER);
+}
+
+/** One of our commands marks an open record failed. */
+export function isUnlockByCommand({ options, object, old }: Review): boolean {
+  const fails =
+    object.metadata.labels?.status === 'failed' && operationOf(old?.metadata.labels?.status) !== undefined;
+  return fails && options.fieldManager === FIELD_MANAGER;
 }
 
 /** Records allow a sharper test: Helm's storage names no field manager and no propagation policy. */

@@ -1,7 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import { guardCommand } from '../findings/commands.js';
 import { ownerKey } from '../helm/ownership.js';
-import { loadHistories, type CliContext } from './support/context.js';
+import { messageOf } from '../kube/client.js';
+import type { History } from '../cluster/record-index.js';
+import { loadHistories, loadRecords, type CliContext } from './support/context.js';
 import { connect, requireReleaseName, type CommonOptions } from './support/options.js';
 import { FINDINGS, FINE, print, printJson, printTable, withProgress } from './support/output.js';
 import { planRepair, type Step } from './support/repair-plan.js';
@@ -10,6 +12,7 @@ type RepairOptions = CommonOptions & { dryRun?: boolean; yes?: boolean };
 
 interface Result extends Pick<Step, 'action' | 'detail'> {
   done: boolean;
+  error?: string;
 }
 
 const COLOURS = { mend: 'green', delete: 'red', leave: 'yellow', cannot: 'red' } as const;
@@ -34,27 +37,39 @@ async function carryOut(steps: Step[], options: RepairOptions): Promise<Result[]
   const deletes = !options.dryRun && (await mayDelete(steps, options));
   const results: Result[] = [];
   for (const step of steps) {
-    const done = 'apply' in step && !options.dryRun && (step.action === 'mend' || deletes);
-    if (done) await step.apply();
-    results.push({ action: step.action, detail: step.detail, done });
+    const result: Result = { action: step.action, detail: step.detail, done: false };
+    const due = 'apply' in step && !options.dryRun && (step.action === 'mend' || deletes);
+    if (due && !results.some(({ error }) => error)) {
+      await step.apply().then(
+        () => (result.done = true),
+        (error: unknown) => (result.error = messageOf(error)),
+      );
+    }
+    results.push(result);
   }
   return results;
 }
 
-async function repairAll(name: string, options: RepairOptions, cluster: CliContext): Promise<Result[]> {
-  const [history] = (await loadHistories(cluster, cluster.namespace, name)).histories;
-  if (!history) return [];
+async function repairHistory(
+  history: History,
+  options: RepairOptions,
+  cluster: CliContext,
+): Promise<Result[]> {
   const { steps, complete } = await withProgress('Planning', planRepair(history, cluster));
   const results = await carryOut(steps, options);
-  const more = !complete && results.every(({ done }) => done);
-  return more ? [...results, ...(await repairAll(name, options, cluster))] : results;
+  if (complete || !results.every(({ done }) => done)) return results;
+  // This brings `history` up to date.
+  await loadRecords(cluster, history.id.namespace, history.id.name);
+  return [...results, ...(await repairHistory(history, options, cluster))];
 }
 
 export async function repair(name: string, options: RepairOptions): Promise<number> {
   requireReleaseName(name);
   const cluster = await connect(options);
   const release = { namespace: cluster.namespace, name };
-  const results = await repairAll(name, options, cluster);
+  const results: Result[] = [];
+  for (const history of (await loadHistories(cluster, release.namespace, name)).histories)
+    results.push(...(await repairHistory(history, options, cluster)));
   const open = results.filter(({ action, done }) => !done && action !== 'leave');
   if (options.output === 'json') printJson({ release, steps: results });
   else if (!results.length) print([`Nothing to repair in ${ownerKey(release)}.`]);
@@ -63,5 +78,7 @@ export async function repair(name: string, options: RepairOptions): Promise<numb
     if (open.some(({ action }) => action === 'delete'))
       print(['To delete the leftovers:', `  ${cluster.suggest(guardCommand('repair', release, '--yes'))}`]);
   }
+  const error = results.find((result) => result.error)?.error;
+  if (error) throw new Error(error);
   return open.length ? FINDINGS : FINE;
 }

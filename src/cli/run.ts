@@ -3,12 +3,14 @@ import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inWorkingOrder, liftProtectionCommand } from '../findings/commands.js';
 import { linesOf } from '../findings/messages.js';
-import { HEARTBEAT_KEY, type ReleaseId } from '../helm/record.js';
+import { HEARTBEAT_KEY, type ReleaseId, type Revision } from '../helm/record.js';
 import { messageOf } from '../kube/client.js';
+import { hasNeverDeployed } from '../cluster/never-deployed.js';
+import { holdsData } from '../validators/chart-replaced.js';
 import { loadRecords, type CliContext } from './support/context.js';
 import { isSet, spell, type Flag } from './support/helm-args.js';
 import { flagsOf, removeScratch, withRereadableFiles } from './support/helm.js';
-import { checkProtection, isFailedInstall } from './support/check-protection.js';
+import { checkProtection } from './support/check-protection.js';
 import { mayI } from './support/identity.js';
 import { isOwnRecord, RUN_LABEL, sendHeartbeats, type Job } from './support/own-record.js';
 import { readInvocation, type Invocation } from './support/invocation.js';
@@ -29,7 +31,7 @@ const LOST_RACE = /\[helm-guard:ReleaseBusy\]|another operation .* is in progres
 const LOST_INSTALL_RACE = new RegExp(`${LOST_RACE.source}|cannot re-?use a name`);
 const ALREADY_BEGUN = /original (upgrade|install) error/;
 
-/** Says whether Helm may go ahead. A check that cannot run leaves the word to Helm. */
+/** Says whether Helm may go ahead. If the check cannot run, Helm runs anyway. */
 async function passesCheck(
   { chart, flags, releases: [name] }: Invocation,
   source: string[],
@@ -94,6 +96,22 @@ async function isProtected(
   return true;
 }
 
+/** Whether an install may take the name from a failed one. An atomic install that fails deletes that one's objects. */
+async function mayReplace(
+  id: ReleaseId,
+  head: Revision | undefined,
+  { operation, flags }: Invocation,
+  cluster: CliContext,
+): Promise<boolean> {
+  if (operation !== 'install' || !(await hasNeverDeployed(cluster.records, id, head))) return false;
+  const atomic = isSet(flags, '--atomic') || isSet(flags, '--rollback-on-failure');
+  if (!atomic || !(await cluster.records.contents(id, head))?.objects.some(holdsData)) return true;
+  say(
+    `a failed install holds the name ${id.name}, and may hold data that an atomic install would delete. Add --replace if you mean that.`,
+  );
+  return false;
+}
+
 /** Waits for the releases. Gives the flags to add for Helm, or nothing if it must not run. */
 async function prepare(
   ids: ReleaseId[],
@@ -102,7 +120,7 @@ async function prepare(
   cluster: CliContext,
 ): Promise<string[] | undefined> {
   for (const id of ids) {
-    if (!(await waitForRelease(id, deadline, cluster))) return undefined;
+    if (!(await waitForRelease(id, invocation.operation, deadline, cluster))) return undefined;
     await loadRecords(cluster, id.namespace, id.name);
     if (await isProtected(id, invocation, cluster)) return undefined;
   }
@@ -111,7 +129,7 @@ async function prepare(
   const head = await cluster.records.listHead(id);
   const [beats, replaces] = await Promise.all([
     mayI(cluster.kube, 'patch', { apiVersion: 'v1', plural: id.driver }, id.namespace),
-    invocation.operation === 'install' && isFailedInstall(id, head, cluster),
+    mayReplace(id, head, invocation, cluster),
   ]);
   if (!beats) say(`you may not patch ${id.driver} here, so no heartbeat is sent.`);
   if (replaces) say(`a failed install holds the name ${id.name}, so Helm gets --replace.`);

@@ -23,7 +23,8 @@ async function liftFences({ id, head: { revision } }: History, { records }: CliC
     answer ??= /\[helm-guard:FencesLifted\] (.*)"$/.exec(warning)?.[1];
   });
   await records.annotate(id, { revision }, { [LIFT_FENCES_ANNOTATION]: null });
-  if (!answer) throw new Error(`helm-guard did not confirm it; it must be running, in mode enforce or warn`);
+  if (!answer)
+    throw new Error(`helm-guard did not confirm it; it must be running, and the mode must not be off`);
   return { result: 'lifted', message: answer };
 }
 

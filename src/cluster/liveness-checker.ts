@@ -38,7 +38,7 @@ const NOTHING_SEEN: Sample = {
 function firstEvidence(holder: Run, head: Revision, unlockedBy: string | undefined): Evidence {
   return {
     forced: head.unlock ? { by: unlockedBy } : undefined,
-    heartbeat: head.heartbeat ? Math.max(head.written + TIMESTAMP_STEP, holder.seen) : undefined,
+    heartbeat: head.sendsHeartbeat ? Math.max(head.written + TIMESTAMP_STEP, holder.seen) : undefined,
     lastSign: lastSignOf(holder, head),
   };
 }

@@ -177,9 +177,9 @@ export class Records {
     const opened = { labels: record.metadata.labels ?? {}, bytes: bytesOf(id, record) };
     try {
       const contents = await this.#tasks.readContents(encoded);
-      const { chart, chartVersion, fluxLabelled } = contents;
+      const { chart, chartVersion, fluxLabelled, listsLeases } = contents;
       if (record.metadata.uid)
-        this.#summaries.set(record.metadata.uid, { chart, chartVersion, fluxLabelled });
+        this.#summaries.set(record.metadata.uid, { chart, chartVersion, fluxLabelled, listsLeases });
       const target = contents.target || (record.metadata.namespace ?? '');
       return { ...opened, contents: { ...contents, target } };
     } catch (error) {

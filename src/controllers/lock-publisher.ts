@@ -40,6 +40,7 @@ export class LockPublisher {
     const occurrence = lockOccurrence(id, lock, now);
     if (last?.key === occurrence.key && now - last.at < REPUBLISH) return last.at + REPUBLISH - now;
     const lasting = lock.runs.some(lasts);
+    // The last key is added so that a return to an earlier state within a minute is not dropped as a repeat.
     if (lasting || last) this.#publish({ ...occurrence, key: occurrence.key + (last?.key ?? '') });
     if (lasting) this.#published.set(releaseKey(id), { key: occurrence.key, at: now });
     else this.#published.delete(releaseKey(id));

@@ -9,11 +9,10 @@ export interface OpenHead {
   uid: string;
   sampled: number;
   unlockedSince?: number;
-  /** When it was last reported as stuck. */
-  reported?: number;
+  stuckReportedAt?: number;
   stuck?: boolean;
-  /** When it was last reported as overdue, if it is that now. */
-  overdue?: number;
+  /** Set only while it is overdue. */
+  overdueReportedAt?: number;
   /** Its heartbeat seemed lost at the last look. */
   suspected?: boolean;
 }
@@ -33,7 +32,7 @@ export class OpenHeads {
     return this.#entries.size;
   }
 
-  count(condition: 'stuck' | 'overdue'): number {
+  count(condition: 'stuck' | 'overdueReportedAt'): number {
     return [...this.#entries.values()].filter((entry) => entry[condition]).length;
   }
 
@@ -54,16 +53,16 @@ export class OpenHeads {
 
   reportOverdue(id: ReleaseId, head: Revision, finding: Overdue | undefined): void {
     const entry = this.note(id, head);
-    if (!finding) entry.overdue = undefined;
-    if (!finding || Date.now() - (entry.overdue ?? 0) < STUCK_RECHECK) return;
-    entry.overdue = Date.now();
+    if (!finding) entry.overdueReportedAt = undefined;
+    if (!finding || Date.now() - (entry.overdueReportedAt ?? 0) < STUCK_RECHECK) return;
+    entry.overdueReportedAt = Date.now();
     this.report(id, head, finding);
   }
 
   reportStuck(id: ReleaseId, head: Revision, finding: Finding): void {
     const entry = this.get(id);
-    if (!entry || (entry.stuck && Date.now() - (entry.reported ?? 0) < STUCK_RECHECK)) return;
-    [entry.stuck, entry.reported] = [true, Date.now()];
+    if (!entry || (entry.stuck && Date.now() - (entry.stuckReportedAt ?? 0) < STUCK_RECHECK)) return;
+    [entry.stuck, entry.stuckReportedAt] = [true, Date.now()];
     this.report(id, head, finding);
   }
 

@@ -51,7 +51,7 @@ interface View {
 
 /** How long a living holder may go unwatched. */
 function nextLook(holder: Run, head: Revision, young: boolean, sampleEvery: number): number {
-  const polled = holder.caller?.pod !== undefined || head.heartbeat;
+  const polled = holder.caller?.pod !== undefined || head.sendsHeartbeat;
   return Math.min(young ? BRIEF_OPERATION : Infinity, polled ? POD_POLL : Infinity, sampleEvery / 2);
 }
 
@@ -130,7 +130,7 @@ export class Recovery {
 
   /** While the caches show a running operation, they are enough, because whatever follows is conditional. */
   #isRunning({ id, lock }: StoredLock, head: Revision | undefined): boolean {
-    // An unlock needs the lock's note of who asked, and a lost heartbeat must not be a cache that lags.
+    // The cache may not yet show who asked for an unlock, and a cache that lags looks like a lost heartbeat.
     if (head?.unlock || this.open.get(id)?.suspected) return false;
     return lock.runs.some((run) => isHolder(run) && isOpenAt(run, head));
   }
@@ -170,8 +170,8 @@ export class Recovery {
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
     const interval = sampleInterval(policy.staleAfter);
-    // A heartbeat keeps the record fresh, so its hooks are looked at by the clock alone.
-    const quietSince = Math.max(entry.sampled, head.heartbeat ? holder.since : lastSignOf(holder, head));
+    // Each heartbeat is a sign of life, so such an operation never looks quiet. It is sampled at a fixed interval instead.
+    const quietSince = Math.max(entry.sampled, head.sendsHeartbeat ? holder.since : lastSignOf(holder, head));
     const sample = Date.now() - quietSince >= interval || entry.stuck === true;
     if (sample) entry.sampled = Date.now();
     const check = await liveness.check(id, holder, head, policy.staleAfter, {
@@ -190,7 +190,7 @@ export class Recovery {
       if (!young) await this.#store(stored, change(lock, holder, { progress }));
       return nextLook(holder, head, young, interval);
     }
-    entry.overdue = undefined;
+    entry.overdueReportedAt = undefined;
     const markFailed = (): Promise<boolean> => this.markFailed(id, holder, head, verdict);
     // If the record must be left, the lock is kept too. Whoever comes next is judged on the same evidence.
     if (this.#whyLeave(policy, verdict)) return markFailed().then(() => STUCK_RECHECK);

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Webhook, WebhookConfiguration, WebhookRule } from '../cluster/configurations.js';
 import { RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import type { ExtraReviews } from '../lock/extra-reviews.js';
+import { UID_PREFIX } from '../lock/unmarked.js';
 import type { Patch } from '../mutators/metadata-patch.js';
 import { needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
 
@@ -40,7 +41,7 @@ const CORE = [
 
 /** The API server accepts an expression of 100,000 characters. Past this, the webhook is not narrowed. */
 const MAX_CONDITION = 50_000;
-const LATE_RUN = 'late-run';
+const CONDITION_NAME = 'needed-by-a-lock';
 
 function rule(operations: string[], apiGroups: string[], resources: string[], scope = '*'): WebhookRule {
   return { operations, apiGroups, apiVersions: ['*'], resources, scope };
@@ -76,17 +77,19 @@ const RULES: Record<string, (needs: Needs) => WebhookRule[]> = {
 
 const annotation = (key: string): string => `object.metadata.annotations['${key}']`;
 
-/** The condition that narrows a webhook to what late runs could send. A JSON string is a CEL string too. */
+/** The condition that narrows a webhook to what the locks need. A JSON string is a CEL string too. */
 const CONDITIONS: Record<string, (needs: Needs) => string> = {
   'late-writes': ({ writers }) =>
     `request.userInfo.username + ' ' + ${annotation(RELEASE_NAMESPACE)} + '/' + ${annotation(RELEASE_NAME)} in ${JSON.stringify(writers)}`,
+  'extra-deletes': ({ uids }) =>
+    `request.resource.resource == 'leases' || oldObject.metadata.uid.substring(0, ${UID_PREFIX}) in ${JSON.stringify(uids)}`,
   'record-changes': ({ releases }) =>
     `request.operation != 'UPDATE' || oldObject.metadata.labels.status != 'deployed' || object.metadata.labels.status != 'superseded' || request.namespace + '/' + object.metadata.labels.name in ${JSON.stringify(releases)}`,
 };
 
 function withCondition({ matchConditions = [] }: Webhook, expression: string): Webhook['matchConditions'] {
-  const others = matchConditions.filter(({ name }) => name !== LATE_RUN);
-  return expression.length <= MAX_CONDITION ? [...others, { name: LATE_RUN, expression }] : others;
+  const others = matchConditions.filter(({ name }) => name !== CONDITION_NAME);
+  return expression.length <= MAX_CONDITION ? [...others, { name: CONDITION_NAME, expression }] : others;
 }
 
 function changesOf(webhook: Webhook, needs: Needs, now: number, started: number): [string, unknown][] {

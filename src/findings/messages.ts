@@ -50,6 +50,8 @@ function whyKept(finding: ObjectKept): string {
       return `deleting it would delete records or objects of release ${finding.dependents.map(ownerKey).toSorted().join(', ')}`;
     case 'hook':
       return `it is now a hook of release ${deleter}, which has just made it`;
+    case 'commented-out':
+      return `the revision that release ${deleter} rolls back to had it too`;
   }
 }
 
@@ -72,9 +74,7 @@ const WRITERS: Writers = {
   ReleaseProtected: ({ release, refused, protection, hook, once }) => [
     `${refused} of ${ownerKey(release)} refused: it is protected by ${describeProtection(protection)}.`,
     ...(hook
-      ? [
-          `An uninstall begins by deleting its hook ${describeObject(hook)}, so nobody who may not uninstall may delete that.`,
-        ]
+      ? [`Deleting the hook ${describeObject(hook)} is the first step of an uninstall, so it is refused too.`]
       : []),
     ...(once ? [ONCE] : []),
     `To lift that, ${protection.label ? 'remove the label' : 'change the rule'}: ${liftProtectionCommand(release.namespace, protection)}`,
@@ -83,7 +83,7 @@ const WRITERS: Writers = {
     `${ownerKey(release)} is managed by ${controller}, which may undo this change. Change it there.`,
   ],
   ReleaseUnlocked: ({ release, revision }) => [
-    `revision ${revision} of ${ownerKey(release)} is being unlocked by hand.`,
+    `revision ${revision} of ${ownerKey(release)} is being unlocked.`,
   ],
   FencesLifted: ({ release, runs }, now) => [
     runs.length
@@ -95,7 +95,7 @@ const WRITERS: Writers = {
     `If it is stuck, delete it, and recovery follows: ${kubectlCommand('delete', hook)}`,
   ],
   OperationSilent: ({ release, blocker, since, waitingFor }, now) => [
-    `the ${describeBlocker(blocker, now)}, has shown no life for ${formatDuration(now - since)}${waitingFor.length ? `, and may be waiting for ${describeObjects(waitingFor)}` : ''}.`,
+    `${ownerKey(release)} is locked by the ${describeBlocker(blocker, now)}. That has shown no life for ${formatDuration(now - since)}${waitingFor.length ? `, and may be waiting for ${describeObjects(waitingFor)}` : ''}.`,
     `See when it will be recovered: ${guardCommand('status', release)}`,
   ],
   OwnershipConflict: ({ claimant, conflicts }) => [

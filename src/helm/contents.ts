@@ -1,3 +1,4 @@
+import { commentedOut, KEPT_NOTE } from './manifest-changes.js';
 import { parseAcceptedManifest, type ManifestObject } from './manifest.js';
 import { groupKind, isMapping, type Metadata, type ObjectRef } from './object.js';
 import {
@@ -44,13 +45,16 @@ export interface Contents {
   stamps: Stamps;
   objects: Listed[];
   hooks: Hook[];
+  /** Objects that this revision listed until helm-guard commented them out, because they had to be kept. */
+  commentedOut: Listed[];
   fluxLabelled: boolean;
+  listsLeases: boolean;
   /** Why some of its documents are missing from `objects` and `hooks`, if any are. */
   incomplete?: string;
 }
 
 /** What every operation asks of a record. It is small, so it is kept for many. */
-export type Summary = Pick<Contents, 'chart' | 'chartVersion' | 'fluxLabelled'>;
+export type Summary = Pick<Contents, 'chart' | 'chartVersion' | 'fluxLabelled' | 'listsLeases'>;
 
 export const HOOK_ANNOTATION = 'helm.sh/hook';
 export const FLUX_LABEL = 'helm.toolkit.fluxcd.io/name';
@@ -119,6 +123,8 @@ export function readContents(encoded: Encoded, limit?: number): Contents {
     stamps,
     objects: listObjects(objects),
     hooks: read.flatMap(({ hooks }) => hooks),
+    commentedOut: commentedOut(textOf(payload.manifest), KEPT_NOTE).map(toListed),
+    listsLeases: objects.some((object) => groupKind(object) === 'Lease.coordination.k8s.io'),
     fluxLabelled: objects.some((object) => object.metadata.labels?.[FLUX_LABEL]),
     incomplete:
       (skipped && `its manifest is invalid at ${skipped.message}`) ??

@@ -51,7 +51,7 @@ function compare({ live, written }: Compared, revisions: number[]): { excluded: 
   return { excluded: [...excluded], changed };
 }
 
-/** Which of these revisions the live objects show, so that a rollback to it would change nothing. */
+/** Which of these revisions the live objects show. */
 export function liveRevision(revisions: number[], objects: Compared[]): LiveRevision {
   const results = objects.map((object) => ({ name: object.name, ...compare(object, revisions) }));
   const left = revisions.filter((revision) => !results.some(({ excluded }) => excluded.includes(revision)));

@@ -13,6 +13,9 @@ function holdsOnly(document: string, chosen: Chosen): boolean {
   return !skipped && objects.length > 0 && objects.every(chosen);
 }
 
+/** The note on an object that the release still wanted when a later revision dropped it. */
+export const KEPT_NOTE = 'it was kept when the release dropped it';
+
 function headingOf(note: string): string {
   return `\n# helm-guard commented this out, because ${note}.\n`;
 }
@@ -35,6 +38,15 @@ export function restore(text: string, chosen: Chosen, note: string): string {
     return holdsOnly(restored, chosen) ? restored : document;
   };
   return text.split(SEPARATOR).map(change).join('---');
+}
+
+/** The objects that were commented out with this note. */
+export function commentedOut(text: string, note: string): ManifestObject[] {
+  const heading = headingOf(note);
+  const documents = text.includes(heading)
+    ? text.split(SEPARATOR).filter((part) => part.startsWith(heading))
+    : [];
+  return documents.flatMap((document) => parseAcceptedManifest(restore(document, () => true, note)).objects);
 }
 
 /** Gives the chosen documents another apiVersion. One that is not laid out plainly stays as it is. */

@@ -31,7 +31,7 @@ export interface Revision {
   written: number;
   unlock: boolean;
   /** Its writer sends a heartbeat, so `written` is recent for as long as that lives. */
-  heartbeat: boolean;
+  sendsHeartbeat: boolean;
 }
 
 /** A release's records, as the lock needs them. */
@@ -45,19 +45,6 @@ export interface HistoryView {
 /** The revision that an upgrade prunes from, unless that is a first install that has failed. */
 export function installedRevision({ head, deployed }: HistoryView): Revision | undefined {
   return deployed ?? (head && head.revision > 1 && head.status !== 'uninstalled' ? head : undefined);
-}
-
-/** Whether no revision up to `latest` has ever been deployed. `deleted` is that record's stamp of an uninstall. */
-export function hasNeverDeployed(
-  history: HistoryView,
-  latest: Revision,
-  { deleted }: { deleted: string },
-): boolean {
-  if (deleted || history.deployed) return false;
-  let revision: Revision | undefined = latest;
-  while (revision && /^(failed|pending-install|pending-upgrade)$/.test(revision.status))
-    revision = history.revision(revision.revision - 1);
-  return !revision;
 }
 
 const OPEN_STATUSES = new Map<string | undefined, Operation>([
@@ -113,7 +100,7 @@ export function readRecord(
       created: Date.parse(meta.creationTimestamp ?? '') || 0,
       written: lastWritten(meta),
       unlock: meta.annotations?.[UNLOCK_ANNOTATION]?.toLowerCase() === 'true',
-      heartbeat: sendsHeartbeat(meta, revision),
+      sendsHeartbeat: sendsHeartbeat(meta, revision),
     },
   };
 }

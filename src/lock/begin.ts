@@ -1,4 +1,4 @@
-import { hasNeverDeployed, operationOf } from '../helm/record.js';
+import { operationOf } from '../helm/record.js';
 import { newRun, refuse, refuseAsBusy, refuseAsStale } from './decision.js';
 import type { Action, Decision, LockFinding, RunAction, Step } from './decision.js';
 import { isFromBackup, isStale } from './events.js';
@@ -58,14 +58,12 @@ export const acquire: Action = (step) => {
   return holder ? contend(step, holder) : take(step, lock);
 };
 
-/** A new operation. Protection does not keep anyone from removing a release that has never deployed. */
+/** A new operation, which protection may refuse. */
 export const begin: Action = (step) => {
-  const { write, history } = step;
-  const { release, protection, old } = write;
-  const refused = operationOf(write.status);
-  if (!protection || (refused === 'uninstall' && hasNeverDeployed(history, old, old.stamps)))
-    return acquire(step);
-  return refuse(step, { code: 'ReleaseProtected', release, refused, protection });
+  const { release, protection, status } = step.write;
+  return protection
+    ? refuse(step, { code: 'ReleaseProtected', release, refused: operationOf(status), protection })
+    : acquire(step);
 };
 
 /** With --atomic, a failed install goes on to its uninstall, and a failed upgrade to its rollback. */

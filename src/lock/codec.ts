@@ -32,6 +32,7 @@ const Entry = v.object({
       until: v.optional(time),
     }),
   ),
+  bareObjects: v.optional(v.record(text, v.array(text))),
   refusedOnce: v.optional(v.array(text)),
   containers: v.optional(v.record(text, time)),
   progress: v.optional(v.object({ score: time, at: time, inHook: flag })),

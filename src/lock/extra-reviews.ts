@@ -1,5 +1,3 @@
-import type { Contents } from '../helm/contents.js';
-import { groupKind } from '../helm/object.js';
 import { ownerKey } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
 import { isHolder, type Lock, type State } from './state.js';
@@ -12,6 +10,8 @@ export interface ExtraReviews {
   releases: string[];
   /** The deletes of these resources, named like `widgets.example.com`. */
   deletes: string[];
+  /** Apart from Leases, only of the objects whose UIDs start like these. */
+  uids: string[];
 }
 
 const LEASES = 'leases.coordination.k8s.io';
@@ -19,20 +19,18 @@ const LEASES = 'leases.coordination.k8s.io';
 /** A suspended run is included, so that the API server knows of it before a successor fences it. */
 const MAY_WRITE_LATE = new Set<State>(['suspended', 'fenced', 'failing']);
 
-export function listsLeases({ objects }: Contents): true | undefined {
-  return objects.some((entry) => groupKind(entry) === 'Lease.coordination.k8s.io') || undefined;
-}
-
 export function extraReviewsFor(
   id: ReleaseId,
   { target = id.namespace, runs, unmarked = {} }: Lock,
 ): ExtraReviews {
   const late = runs.filter(({ state, operation }) => MAY_WRITE_LATE.has(state) && operation !== 'uninstall');
   const overtaken = runs.some((run) => !isHolder(run) && run.state !== 'cleaning');
+  const byUid = [unmarked, ...runs.map((run) => run.bareObjects ?? {})];
   return {
     writers: late.flatMap(({ caller }) => (caller ? `${caller.user.username} ${target}/${id.name}` : [])),
     releases: overtaken ? [ownerKey(id)] : [],
-    deletes: [...Object.keys(unmarked), ...(runs.some((run) => run.listsLeases) ? [LEASES] : [])],
+    deletes: [...byUid.flatMap(Object.keys), ...(runs.some((run) => run.listsLeases) ? [LEASES] : [])],
+    uids: byUid.flatMap((objects) => Object.values(objects).flat()),
   };
 }
 
@@ -40,10 +38,15 @@ export function extraReviewsFor(
 export function mergeExtraReviews(all: ExtraReviews[]): ExtraReviews {
   const merged = (field: keyof ExtraReviews): string[] =>
     [...new Set(all.flatMap((reviews) => reviews[field]))].toSorted();
-  return { writers: merged('writers'), releases: merged('releases'), deletes: merged('deletes') };
+  return {
+    writers: merged('writers'),
+    releases: merged('releases'),
+    deletes: merged('deletes'),
+    uids: merged('uids'),
+  };
 }
 
 export function isCovered(reviews: ExtraReviews, by: ExtraReviews): boolean {
-  const fields = ['writers', 'releases', 'deletes'] as const;
+  const fields = ['writers', 'releases', 'deletes', 'uids'] as const;
   return fields.every((field) => reviews[field].every((key) => by[field].includes(key)));
 }

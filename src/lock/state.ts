@@ -61,7 +61,9 @@ export interface Run {
   released?: string;
   /** For a refused uninstall, the operation that was in its way. */
   blocker?: Blocker;
-  /** Or the protection that refused it. */
+  /** For a refused uninstall, its objects that lack Helm's metadata, in the form of `Lock.unmarked`. */
+  bareObjects?: Record<string, string[]>;
+  /** For a refused uninstall, the protection that refused it. */
   protection?: Protection;
   /** Keys of the requests that were refused because this run could have sent them. */
   refusedOnce?: string[];
@@ -75,7 +77,7 @@ export interface Run {
   earlierInstallStart?: number;
   /** Some of its objects carry the adoption mark. */
   adopting?: boolean;
-  /** Its manifest lists Leases, whose deletes are otherwise not reviewed. */
+  /** Its manifest or the one before it lists Leases, whose deletes are otherwise not reviewed. */
   listsLeases?: boolean;
   /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
   shared?: boolean;

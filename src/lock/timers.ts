@@ -28,7 +28,7 @@ export const FENCE_TIME = 86_400_000;
 export const BACKUP_AGE = 600_000;
 
 /** Noting a run's object writes costs a Lease write, so it is done seldom, yet well within the silence it is allowed. */
-export function heartbeatInterval(allowedSilence: number): number {
+export function activityInterval(allowedSilence: number): number {
   return Math.min(10_000, allowedSilence / 4);
 }
 

@@ -9,8 +9,10 @@ export type Unmarked = NonNullable<Lock['unmarked']>;
 /** This many of one resource fit into a Lease several times over. */
 const MAX_PER_RESOURCE = 2000;
 
+export const UID_PREFIX = 8;
+
 function keyOf({ uid = '' }: Metadata): string {
-  return uid.slice(0, 8);
+  return uid.slice(0, UID_PREFIX);
 }
 
 export function isUnmarkedAdoption({ unmarked = {} }: Lock, metadata: Metadata): boolean {

@@ -1,5 +1,5 @@
 import type { Services } from '../admission/context.js';
-import { heartbeatTo } from '../admission/heartbeat.js';
+import { noteActivityIn } from '../admission/note-activity.js';
 import { openCluster, type Listener } from '../cluster/cluster.js';
 import { Recovery, type RecoveryReporters } from '../controllers/recovery.js';
 import { Sweep } from '../controllers/sweep.js';
@@ -68,7 +68,7 @@ export function assemble(
       ...cluster,
       requestReviews,
       logOperation: reporters.logOperation,
-      heartbeat: heartbeatTo(cluster),
+      noteActivity: noteActivityIn(cluster),
       markFailed: (...args) => recovery.markFailed(...args),
       reportFault: (error) => failed('review', error),
     },

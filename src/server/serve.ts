@@ -110,7 +110,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
   metrics.observe({
     open_operations: () => recovery.open.size,
     stuck_operations: () => recovery.open.count('stuck'),
-    overdue_operations: () => recovery.open.count('overdue'),
+    overdue_operations: () => recovery.open.count('overdueReportedAt'),
     cache_age_seconds: () => caches.age / 1000,
     certificate_expiry_timestamp_seconds: () =>
       certificates.leaf ? validity(certificates.leaf.cert).to / 1000 : 0,

@@ -1,4 +1,4 @@
-import { findHook, hookRunsIn, lists, type Hook } from '../helm/contents.js';
+import { findHook, findListed, hookRunsIn, lists, type Hook } from '../helm/contents.js';
 import { groupKind, type ObjectRef } from '../helm/object.js';
 import { isAdoptedBy, ownerOf, sameOwner, type Owner } from '../helm/ownership.js';
 import type { Operation } from '../helm/record.js';
@@ -20,7 +20,7 @@ type Reason =
   | { reason: 'owned'; owner: Owner }
   | { reason: 'adopted' }
   | { reason: 'depended-on'; dependents: Owner[] }
-  | { reason: 'hook' };
+  | { reason: 'hook' | 'commented-out' };
 
 export type ObjectKept = Reason & {
   code: 'ObjectKept';
@@ -49,6 +49,12 @@ function prunesOwnHook({ ref, metadata, failed }: ObjectRequest, { run, own, bas
   return !!hook?.started && !failed && outlivesPruning(hook, run.operation);
 }
 
+/** A rollback must not prune what its revision would list but for our comment. Its hook may still replace that. */
+function prunesCommentedOut({ ref }: ObjectRequest, { run, own }: Sender): boolean {
+  const wanted = own && run.operation === 'rollback' && findListed(own.commentedOut, own.target, ref);
+  return Boolean(wanted) && (findHook(own, ref)?.started ?? true);
+}
+
 /** An object that the release found in place and never deployed with. Its own hook may replace it all the same. */
 function isStillAdopted(
   { ref, metadata }: ObjectRequest,
@@ -71,6 +77,7 @@ function reasonToKeep(
     return { reason: 'owned', owner: affected.owner };
   const dependents = affected.dependents.filter((dependent) => !sameOwner(dependent, release));
   if (dependents.length) return { reason: 'depended-on', dependents };
+  if (prunesCommentedOut(request, sender)) return { reason: 'commented-out' };
   return prunesOwnHook(request, sender) ? { reason: 'hook' } : undefined;
 }
 

@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { CLI } from '../harness/client.js';
 import { heldUpgrade, hookJob } from '../harness/held.js';
-import { INVALID, workload } from '../harness/objects.js';
+import { claim, INVALID, workload } from '../harness/objects.js';
 import { ok, until, vanish } from '../harness/processes.js';
 import { CHART, type Space } from '../harness/space.js';
 import { adviceIn, Terminal } from '../harness/terminal.js';
@@ -59,15 +59,45 @@ describe.concurrent.each(MAJORS)('a job under run, on Helm %i', (major) => {
     expect(await install()).toMatchObject({ code: 1, stderr: expect.stringMatching(/re-?use a name/) });
   });
 
+  it("adds no --replace where an atomic install would then delete a failed one's claim", async () => {
+    const space = await newSpace(major);
+    const values = { objects: [claim('data'), INVALID] };
+    await space.install('web', values);
+    const args = ['run', '--', 'install', 'web', CHART, '-f', '-', space.atomic, '--timeout=2s'];
+    expect((await space.cli(args, { input: JSON.stringify(values) })).stderr).toMatch(/re-?use a name/);
+    expect(await space.get(claim('data'))).not.toHaveProperty('metadata.deletionTimestamp');
+  });
+
+  it('takes its Helm with it when it alone is killed', async () => {
+    const space = await newSpace(major);
+    const job = space.cli(['run', '--no-check', '--', 'install', 'web', CHART, '-f', '-', '--wait'], {
+      input: WAITS,
+    });
+    await until('the Deployment', () => space.get(deployment));
+    job.child.kill('SIGKILL');
+    // The command ends when its output is closed, which Helm holds open for as long as it lives.
+    expect(await job).toMatchObject({ signal: 'SIGKILL' });
+  });
+
+  it('rolls back over a dead operation that nothing will recover', async () => {
+    const space = await newSpace(major, { mode: 'off', 'stale-after': '5s' });
+    await ok(space.install('web'));
+    await (await heldUpgrade(space)).abandon();
+    await ok(space.cli(['run', '--', 'rollback', 'web', '1']));
+    expect((await space.statuses('web')).at(-1)).toBe('deployed');
+  });
+
   it('stands in for the Helm binary, even under the name helm', async () => {
     const space = await newSpace(major);
     const terminal = new Terminal(space);
     const folder = dirname(terminal.write('values', 'marker: dropped-in'));
     symlinkSync(join(CLI, '../helm.js'), join(folder, 'stand-in'));
     const first = new Terminal(space).dir;
+    const decoy = join(folder, 'decoy');
+    mkdirSync(join(decoy, 'helm'), { recursive: true });
     execFileSync('ln', ['-sf', join(folder, 'stand-in'), join(first, 'helm')]);
     const env = {
-      PATH: [first, folder, dirname(process.execPath)].join(delimiter),
+      PATH: [first, decoy, folder, dirname(process.execPath)].join(delimiter),
       HELM_NAMESPACE: space.name,
     };
     const helm = (...args: string[]) => client.run(join(first, 'helm'), args, { env });

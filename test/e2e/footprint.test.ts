@@ -3,13 +3,13 @@ import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
 import { shortNameOf } from '../../src/controllers/webhook-paths.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { heldUpgrade } from '../harness/held.js';
-import { configMap, widget, widgetDefinition } from '../harness/objects.js';
+import { clusterRole, configMap, INVALID, widget, widgetDefinition } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok } from '../harness/processes.js';
 import { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { ownPlane } from './own-plane.js';
-import { eventually, QUIET, refused, unlock } from './shared.js';
+import { eventually, QUIET, refused, unlock, warned } from './shared.js';
 
 const own = ownPlane({ direct: true });
 const many = (count: number, marker = 'a') =>
@@ -43,6 +43,32 @@ describe.each(MAJORS)('Helm %i', (major) => {
     const before = await own.guard.metric(/reviews_total/);
     await ok(space.upgrade('web', { objects: many(20, 'b') }));
     expect((await own.guard.metric(/reviews_total/)) - before).toBe(2);
+  });
+
+  it("keeps another release's Lease when an upgrade drops the chart's last one", async () => {
+    const space = await Space.create(own.plane.client, major);
+    const lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name: 'leader' } };
+    await ok(space.install('web', { objects: [lease] }));
+    await space.patch(lease, { metadata: { annotations: { 'meta.helm.sh/release-name': 'new' } } });
+    await ok(space.install('new', { objects: [lease] }));
+    await eventually(async () => expect(await rulesOf('extra-deletes')).toEqual([]));
+    expect(await space.upgrade('web')).toMatchObject(warned('ObjectKept'));
+    expect(await space.ownerOf(lease)).toBe('new');
+  });
+
+  it("reviews the delete of an adopted object that bears no mark, but not of its kind's other objects", async () => {
+    const space = await Space.create(own.plane.client, major);
+    const [adopted, other] = [clusterRole(space.name), clusterRole(`${space.name}-other`)];
+    await space.apply([adopted, other]);
+    await space.install('web', { objects: [adopted, INVALID] }, { flags: ['--take-ownership'] });
+    await eventually(async () =>
+      expect(await rulesOf('extra-deletes')).toMatchObject([{ resources: ['clusterroles'] }]),
+    );
+    const before = await own.guard.metric(/reviews_total/);
+    await space.remove(other);
+    expect(await own.guard.metric(/reviews_total/)).toBe(before);
+    await ok(space.helm(['uninstall', 'web']));
+    expect(await space.get(adopted)).toBeDefined();
   });
 
   it("guards a new API group's objects, and reviews a late run's writes only while it may be alive", async () => {

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { heldAt } from '../harness/held.js';
 import { asHook, configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
+import type { Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
 import { chartOf, eventually, newSpace, QUIET, warned } from './shared.js';
 
@@ -38,6 +39,24 @@ describe.concurrent.each(MAJORS)('an object that becomes a hook, on Helm %i', (m
     await ok(space.upgrade('web', { objects: [asHook(version('new'), 'pre-upgrade')] }));
     await ok(space.upgrade('web', { objects: [version('next')] }));
     expect((await space.get(version('')))?.data).toEqual({ value: 'next' });
+  });
+
+  it.each([
+    ['a chart that lists it again', (space: Space) => space.upgrade('web', { objects: [version('next')] })],
+    [
+      'an earlier rollback and an upgrade',
+      async (space: Space) => {
+        await ok(space.helm(['rollback', 'web', '1']));
+        return space.upgrade('web', { objects: [version('next')] });
+      },
+    ],
+  ])('exists with its old content after a rollback that follows %s', async (_, between) => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { objects: [version('old')] }));
+    await ok(space.upgrade('web', { objects: [asHook(version('new'), 'pre-upgrade')] }));
+    expect((await between(space)).code).toBe(0);
+    await ok(space.helm(['rollback', 'web', '1']));
+    expect((await space.get(version('')))?.data).toEqual({ value: 'old' });
   });
 
   it('is shown as kept by check', async () => {

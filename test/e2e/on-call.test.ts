@@ -119,6 +119,7 @@ describe.concurrent.each(MAJORS)('the audit trail on Helm %i', (major) => {
         /by alice did not finish; an unlock was requested by dave/,
       );
       expect((await space.events('ReleaseUnlocked'))[0]).toMatch(/Actor: dave$/);
+      expect(operationsIn(space).at(-1)).toMatch(/^web 2 .* unlocked$/);
     });
   });
 

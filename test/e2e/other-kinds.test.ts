@@ -51,6 +51,25 @@ describe.concurrent.each(TAKING_MAJORS)('a kind that the server may not patch, o
     expect(await space.get(object)).toBeUndefined();
   });
 
+  it('survives a failed upgrade of a later installation too', async () => {
+    const { space, object, survives } = await withWidget(major);
+    const fail = async (event: string, verb: 'install' | 'upgrade', flags: string[]) => {
+      const values = { objects: [object], hooks: [event] };
+      await (
+        await heldAt(space, event, (use) => space[verb]('web', values, { ...use, flags }))
+      ).finish(false);
+    };
+    await fail('post-install', 'install', take);
+    await ok(space.helm(['uninstall', 'web']));
+    await eventually(async () => expect(await space.locks()).toEqual([]));
+    // Timestamps have whole seconds, so the object must be a second older than the new installation.
+    const created = Date.parse((await space.get(object))!.metadata.creationTimestamp!);
+    await eventually(() => expect(Date.now()).toBeGreaterThan(created + 1000));
+    await ok(space.install('web'));
+    await fail('post-upgrade', 'upgrade', [space.atomic]);
+    expect(await space.get(object)).toMatchObject(survives);
+  });
+
   it('is left by policy, which says what to add, as check does', async () => {
     const { space, object, resource } = await withWidget(major);
     const advice = `add ${resource} to the chart value adopt.resources`;

@@ -169,7 +169,11 @@ describe.concurrent('the service account', () => {
       [`${at('objects')}/clientConfig`, { service: { name: 'a', namespace: 'b' } }, 'another server'],
       [`${at('objects')}/failurePolicy`, 'Fail', 'redefine'],
       [`${at('records-strict')}/namespaceSelector`, {}, 'redefine'],
-      [`${at('records-strict')}/matchConditions/-`, { name: 'late-run', expression: 'true' }, 'redefine'],
+      [
+        `${at('records-strict')}/matchConditions/-`,
+        { name: 'needed-by-a-lock', expression: 'true' },
+        'redefine',
+      ],
       ['/webhooks/-', { ...webhooks[0], name: 'new.helm-guard.io' }, 'redefine'],
       ['/metadata/annotations/a', 'b', 'redefine'],
       [`${at('policy')}/rules`, [rule], 'only the rules'],

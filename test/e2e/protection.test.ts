@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { Held, heldAt, heldUpgrade, hookJob } from '../harness/held.js';
-import { asHook, configMap, INVALID } from '../harness/objects.js';
+import { asHook, clusterRole, configMap, INVALID } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok } from '../harness/processes.js';
 import { CHART, type Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { eventually, expectDeployed, newSpace, QUIET, refused, warned } from './shared.js';
+import { eventually, expectDeployed, newSpace, QUIET, refused, unlock, warned } from './shared.js';
 
 const PROTECTED = refused('ReleaseProtected');
 
@@ -163,6 +163,69 @@ describe.concurrent.each(MAJORS)('protection on Helm %i', (major) => {
     expect(await space.events('ReleaseProtected')).toEqual([]);
     await ok(space.cli(['check', 'web', CHART], { user: 'alice' }));
     await ok(space.cli(['run', '--', 'upgrade', 'web', CHART], { user: 'alice' }));
+  });
+
+  it('keeps a cluster-scoped hook, and an object that has lost its metadata, from a refused uninstall', async () => {
+    const [hooked, edited] = [
+      await newSpace(major, { protect: 'uninstall' }),
+      await newSpace(major, { protect: 'uninstall' }),
+    ];
+    const role = asHook(clusterRole(hooked.name), 'pre-install,pre-delete');
+    await ok(hooked.install('web', { objects: [role] }));
+    await ok(edited.install('web'));
+    await ok(
+      edited.kubectl(['replace', '-f', '-'], {
+        input: JSON.stringify(configMap('web-config', { marker: 'hotfix' })),
+      }),
+    );
+    for (const space of [hooked, edited])
+      expect(await space.helm(['uninstall', 'web'])).toMatchObject(PROTECTED);
+    expect([await hooked.get(role), await edited.marker('web')]).toEqual([expect.anything(), 'hotfix']);
+  });
+
+  it('leaves tests alone, whose hooks may be pre-delete hooks too', async () => {
+    const space = await newSpace(major, { protect: 'uninstall' });
+    await ok(space.install('web', { objects: [asHook(configMap('check'), 'test,pre-delete')] }));
+    for (let runs = 0; runs < 2; runs++) expect(await space.helm(['test', 'web'])).toMatchObject(QUIET);
+  });
+
+  it('changes no record for an operation that it refuses', async () => {
+    const space = await newSpace(major);
+    for (const name of ['web', 'gone']) await ok(space.install(name));
+    await ok(space.upgrade('web'));
+    await ok(space.helm(['uninstall', 'gone', '--keep-history']));
+    await ok(space.label('protect=all'));
+    expect(await space.upgrade('web', {}, { flags: ['--history-max=2'] })).toMatchObject(PROTECTED);
+    expect(await space.upgrade('gone', {}, { flags: ['--install'] })).toMatchObject(PROTECTED);
+    expect([await space.statuses('web'), await space.statuses('gone')]).toEqual([
+      ['superseded', 'deployed'],
+      ['uninstalled'],
+    ]);
+  });
+
+  it.each([
+    [
+      'its early history is gone',
+      async (space: Space) => {
+        await space.upgrade('web', { objects: [INVALID] });
+        await space.remove(space.record('web', 1));
+      },
+    ],
+    [
+      'its uninstall was interrupted',
+      async (space: Space) => {
+        await (await heldAt(space, 'pre-delete', (use) => space.helm(['uninstall', 'web'], use))).abandon();
+        await unlock(space, 1);
+        await space.upgrade('web', { objects: [INVALID] });
+      },
+    ],
+  ])('does not take a release for one that never deployed when %s', async (_, damage) => {
+    const space = await newSpace(major);
+    await ok(space.install('web', { hooks: ['pre-delete'] }));
+    await damage(space);
+    await ok(space.label('protect=uninstall'));
+    expect(new Set(await space.statuses('web'))).toEqual(new Set(['failed']));
+    expect(await space.helm(['uninstall', 'web'], { user: 'bob' })).toMatchObject(PROTECTED);
   });
 
   it('does not end an uninstall that has begun', async () => {

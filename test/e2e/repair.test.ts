@@ -1,6 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { heldAt, heldUpgrade, race } from '../harness/held.js';
-import { claim, configMap, widget, widgetDefinition, workload } from '../harness/objects.js';
+import {
+  claim,
+  clusterRole,
+  configMap,
+  INVALID,
+  widget,
+  widgetDefinition,
+  workload,
+} from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { releaseOf, toRecord } from '../harness/records.js';
 import type { Space } from '../harness/space.js';
@@ -81,6 +89,21 @@ describe.concurrent.each(MAJORS)('repair on Helm %i', (major) => {
     ]);
   });
 
+  it('leaves a leftover that a live object still names', async () => {
+    const space = await newSpace(major);
+    const [app, extra] = [workload('Deployment', 'app'), configMap('extra')];
+    await ok(space.install('web', { objects: [app] }));
+    await space.upgrade('web', { objects: [app, extra, INVALID] });
+    await ok(space.upgrade('web', { objects: [app] }));
+    await space.patch(app, {
+      spec: { template: { spec: { volumes: [{ name: 'v', configMap: { name: 'extra' } }] } } },
+    });
+    expect(await ok(space.cli(['repair', 'web', '--yes']))).toMatch(
+      /leave +ConfigMap \S+extra.*Deployment \S+app names it/,
+    );
+    expect(await space.get(extra)).toBeDefined();
+  });
+
   it('does nothing while an operation shows life', async () => {
     const space = await newSpace(major);
     await ok(space.install('web'));
@@ -98,7 +121,7 @@ describe.concurrent.each(MAJORS)('scan as a gate, on Helm %i', (major) => {
     const space = await newSpace(major);
     const user = await memberOf(space, 'admin');
     await ok(space.install('web', { objects: [configMap('kept', {}, KEEP), workload('Deployment', 'app')] }));
-    await ok(space.upgrade('web', { objects: [workload('Deployment', 'app')] }));
+    await ok(space.upgrade('web', { objects: [workload('Deployment', 'app'), clusterRole(space.name)] }));
     expect(await space.cli(['scan'], { user })).toMatchObject({ code: 0, stderr: '' });
     await ok(space.install('gone'));
     await space.remove(space.record('gone', 1));

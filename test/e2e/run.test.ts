@@ -107,7 +107,7 @@ describe.each(MAJORS)('run on Helm %i', (major) => {
     const deployment = workload('Deployment', 'web');
     const job = deploy(space, { objects: [deployment] }, '--wait');
     await until('the Deployment', () => space.get(deployment));
-    process.kill(Number(execFileSync('pgrep', ['-P', String(job.child.pid)])), 'SIGKILL');
+    process.kill(Number(execFileSync('pgrep', ['-o', '-P', String(job.child.pid)])), 'SIGKILL');
     expect(await job).toMatchObject({ signal: 'SIGKILL', stderr: expect.stringContaining('is now failed') });
     expect(await space.statuses('web')).toEqual(['failed']);
   });

@@ -56,11 +56,13 @@ export async function ok(command: Command): Promise<string> {
   return stdout;
 }
 
-/** Kills a command and its one child together, as a cancelled job is. */
+/** Kills a command and its first child together, as a cancelled job is. */
 export async function vanish(job: Command): Promise<void> {
-  const child = Number(execFileSync('pgrep', ['-P', String(job.child.pid)]));
-  job.child.kill('SIGKILL');
+  const child = Number(execFileSync('pgrep', ['-o', '-P', String(job.child.pid)]));
+  // Stopping the parent first keeps it from cleaning up after its child.
+  job.child.kill('SIGSTOP');
   process.kill(child, 'SIGKILL');
+  job.child.kill('SIGKILL');
   await job;
 }
 

@@ -16,7 +16,7 @@ export function revisionOf(revision: number, status: string, created = 0): Revis
     created,
     written: created,
     unlock: false,
-    heartbeat: false,
+    sendsHeartbeat: false,
   };
 }
 

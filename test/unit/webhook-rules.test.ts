@@ -9,7 +9,7 @@ import { parseManifest } from '../../src/helm/manifest.js';
 import { INSTALL_YAML } from '../harness/chart.js';
 
 const NOW = Date.parse('2027-01-01T00:00:00Z');
-const IDLE: Needs = { groups: ['', 'apps'], writers: [], releases: [], deletes: [] };
+const IDLE: Needs = { groups: ['', 'apps'], writers: [], releases: [], deletes: [], uids: [] };
 const shipped = parseManifest(readFileSync(INSTALL_YAML, 'utf8')).filter(({ kind }) =>
   kind.endsWith('WebhookConfiguration'),
 ) as WebhookConfiguration[];
@@ -48,7 +48,7 @@ it.each([
 it("keeps a user's name as text, and reviews every writer when there are too many to name", () => {
   const conditionFor = (writers: string[]) =>
     named(completed(validating, { ...IDLE, writers }), 'late-writes').matchConditions!.find(
-      ({ name }) => name === 'late-run',
+      ({ name }) => name === 'needed-by-a-lock',
     );
   expect(conditionFor(['a"] || true || ["\n\\ ns/web'])?.expression).toMatch(
     / in \["a\\"\] \|\| true \|\| \[\\"\\n\\\\ ns\/web"\]$/,

@@ -100,7 +100,7 @@ spec:
       expression: >-
         variables.isConfiguration
         || request.resource.resource == 'secrets' && request.name == 'helm-guard-ca' && dyn(object).type == 'kubernetes.io/tls'
-    # Besides the fields that the next two checks cover, only the condition named late-run may change.
+    # Besides the fields that the next two checks cover, only the condition named needed-by-a-lock may change.
     - message: helm-guard may not add, remove or redefine a webhook
       reason: Forbidden
       expression: >-
@@ -108,8 +108,8 @@ spec:
         && {{ include "helm-guard.equalExcept" (dict "new" "dyn(object.metadata)" "old" "dyn(oldObject.metadata)" "keys" (list "managedFields" "generation" "resourceVersion")) }}
         && variables.webhooks.all(w, variables.before.exists(o, o.name == w.name
         && {{ include "helm-guard.equalExcept" (dict "new" "w" "old" "o" "keys" (list "clientConfig" "rules" "matchConditions")) }}
-        && w.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')
-        == o.matchConditions.filter(c, c.name != 'late-run' || w.failurePolicy != 'Ignore')))
+        && w.matchConditions.filter(c, c.name != 'needed-by-a-lock' || w.failurePolicy != 'Ignore')
+        == o.matchConditions.filter(c, c.name != 'needed-by-a-lock' || w.failurePolicy != 'Ignore')))
     - message: helm-guard may not send reviews to another server
       reason: Forbidden
       expression: >-

@@ -1,34 +1,30 @@
 import { execFile } from 'node:child_process';
-import {
-  existsSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, join, sep } from 'node:path';
+import { basename, delimiter, join, sep } from 'node:path';
 import { parseHelmArgs, readFlagTable, type Flag, type FlagTable } from './helm-args.js';
 
 export const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
 
-/** Helm sets HELM_BIN for its plugins. This program may itself be installed as `helm`, and must not call itself. */
-function findHelm(): string {
-  const { HELM_BIN, PATH = '' } = process.env;
-  const self = realpathSync(process.argv[1] ?? '.');
-  const isOther = (file: string): boolean => existsSync(file) && realpathSync(file) !== self;
-  const onPath = (name: string): string | undefined =>
-    PATH.split(delimiter)
-      .map((folder) => join(folder, name))
-      .find(isOther);
-  if (!self.endsWith(`${sep}helm.js`)) return HELM_BIN || 'helm';
-  const named = HELM_BIN && (HELM_BIN.includes(sep) ? [HELM_BIN].find(isOther) : onPath(HELM_BIN));
-  return named || onPath('helm') || join(sep, 'no other helm on the PATH');
+function isProgram(file: string): boolean {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return !!stats?.isFile() && (stats.mode & 0o111) !== 0;
 }
 
-export const HELM = findHelm();
+/** Helm sets HELM_BIN for its plugins. `helm-guard-helm` may itself be installed as `helm`, and must not call itself. */
+export function findHelm(): string {
+  const { HELM_BIN, PATH = '' } = process.env;
+  const self = realpathSync(process.argv[1] ?? '.');
+  if (basename(self) !== 'helm.js') return HELM_BIN || 'helm';
+  const placesOf = (name: string): string[] =>
+    name.includes(sep) ? [name] : PATH.split(delimiter).map((folder) => join(folder, name));
+  const found = [HELM_BIN || 'helm', 'helm']
+    .flatMap(placesOf)
+    .find((file) => isProgram(file) && realpathSync(file) !== self);
+  if (!found)
+    throw new Error('there is no Helm on the PATH but this stand-in; install Helm, or set HELM_BIN');
+  return found;
+}
 
 export function cannotStart(error: Error): Error {
   return new Error(`cannot start Helm (${error.message}); put it on the PATH, or set HELM_BIN`);
@@ -38,7 +34,7 @@ export function cannotStart(error: Error): Error {
 export function askHelm(args: string[], token?: string): Promise<string> {
   const env = { ...process.env, ...(token && { HELM_KUBETOKEN: token }) };
   return new Promise((resolve, reject) => {
-    execFile(HELM, args, { env, maxBuffer: MAX_MANIFEST_BYTES }, (error, stdout, stderr) => {
+    execFile(findHelm(), args, { env, maxBuffer: MAX_MANIFEST_BYTES }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
       else if (error.syscall) reject(cannotStart(error));
       else

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { findHook, isKeptByPolicy, lists, type Contents } from '../../helm/contents.js';
-import { createdBy } from '../../helm/object.js';
+import { createdBy, describeObject } from '../../helm/object.js';
 import { ADOPTED_BY, isOwnedBy } from '../../helm/ownership.js';
 import type { ReleaseId, Revision } from '../../helm/record.js';
 import { isLive, type Live } from '../../cluster/objects.js';
@@ -41,7 +41,27 @@ async function leftBy(
     .map((live) => ({ ...live, revision: revision.revision, stays: whyItStays(live, revision) }));
 }
 
-/** Only a later revision that has deployed shows that the release's workloads no longer use these objects. */
+/** Helm 3 leaves the fields that an interrupted revision added, so a workload may still mount its leftovers. */
+async function keepNamed(
+  leftovers: Leftover[],
+  current: Contents,
+  { objects }: CliContext,
+): Promise<Leftover[]> {
+  const lookups = await objects.lookup(current.objects, current.target, { whole: true });
+  const texts = lookups.map(({ ref, object, error }) => ({
+    ref,
+    error,
+    text: JSON.stringify({ ...object, metadata: undefined }),
+  }));
+  return leftovers.map((leftover) => {
+    const user = texts.find(({ error, text }) => error ?? text.includes(JSON.stringify(leftover.ref.name)));
+    const stays =
+      user && `${describeObject(user.ref)} ${user.error ? 'cannot be read, and may name' : 'names'} it`;
+    return { ...leftover, stays: leftover.stays ?? stays };
+  });
+}
+
+/** Only a later revision that has deployed shows that the release's workloads need not use these objects. */
 export async function findLeftovers(id: ReleaseId, cluster: CliContext): Promise<Leftover[]> {
   const history = cluster.records.index.get(id);
   const settled = history?.head.status === 'deployed' && history.deployed.size === 1;
@@ -55,5 +75,8 @@ export async function findLeftovers(id: ReleaseId, cluster: CliContext): Promise
     interrupted.toSorted((a, b) => b.revision - a.revision),
     (revision) => leftBy(id, revision, current, cluster),
   );
-  return [...new Map(found.flat().map((leftover) => [leftover.object.metadata.uid, leftover])).values()];
+  const leftovers = [
+    ...new Map(found.flat().map((leftover) => [leftover.object.metadata.uid, leftover])).values(),
+  ];
+  return leftovers.some(({ stays }) => !stays) ? keepNamed(leftovers, current, cluster) : leftovers;
 }

@@ -118,7 +118,7 @@ export async function endOperation(
   }
   const description = failureDescription(holder, reason);
   // A heartbeat changes the record without changing what was judged.
-  const current = head.heartbeat ? await records.revision(id, head.revision) : head;
+  const current = head.sendsHeartbeat ? await records.revision(id, head.revision) : head;
   const same = current?.uid === head.uid && current.status === head.status;
   if (!same || !(await records.setStatus(id, current, 'failed', description))) {
     return {

@@ -7,13 +7,16 @@ import {
   type ReleaseId,
   type Revision,
 } from '../../helm/record.js';
+import { messageOf } from '../../kube/client.js';
 import { RUN_HEARTBEAT } from '../../lock/timers.js';
 import type { CliContext } from './context.js';
+import { say } from './wait-for-release.js';
 
 /** On the records that our Helm writes, so that we never touch another job's operation. */
 export const RUN_LABEL = 'helm-guard.io/run';
 /** Helm erases the heartbeat at each of its own writes, so the record is looked at more often than it is written. */
 const LOOK_INTERVAL = 1000;
+const REPORTED_FAILURES = 5;
 
 /** One start of Helm. */
 export interface Job {
@@ -55,7 +58,7 @@ export async function sendHeartbeats(
   const beat = async (): Promise<void> => {
     const head = await records.head(id, revision);
     revision = head?.revision ?? 0;
-    if (!head || !operationOf(head.status) || (head.heartbeat && Date.now() - lastBeat < RUN_HEARTBEAT))
+    if (!head || !operationOf(head.status) || (head.sendsHeartbeat && Date.now() - lastBeat < RUN_HEARTBEAT))
       return;
     const key = `${head.uid}/${head.status}`;
     if (!owned.get(key)) owned.set(key, await isOwnRecord(id, head, job, cluster));
@@ -65,5 +68,14 @@ export async function sendHeartbeats(
     lastBeat = now;
   };
   // A beat that fails, as when Helm has just written the record, is made up for at the next look.
-  while (await sleep(LOOK_INTERVAL, true, { signal }).catch(() => false)) await beat().catch(() => undefined);
+  let failures = 0;
+  while (await sleep(LOOK_INTERVAL, true, { signal }).catch(() => false)) {
+    try {
+      await beat();
+      failures = 0;
+    } catch (error) {
+      if (++failures === REPORTED_FAILURES)
+        say(`cannot send the heartbeat, so this operation may be taken for dead: ${messageOf(error)}`);
+    }
+  }
 }

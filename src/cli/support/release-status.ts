@@ -45,7 +45,8 @@ export interface Status {
 function describeRecovery(open: OpenOperation, { absent, settings }: Installation, now: number): string {
   const { verdict, evidence, policy, controller } = open;
   if (absent) return 'never, because helm-guard is not installed';
-  const why = controller ? `to ${controller}` : whyLeft(policy, settings, verdict.cause === 'forced');
+  if (controller) return `left to ${controller}; helm-guard only releases the lock of a dead operation`;
+  const why = whyLeft(policy, settings, verdict.cause === 'forced');
   if (why) return `never: its record is left ${why}`;
   if (verdict.dead) return 'now';
   if (evidence.hook) return 'not while its hook runs';

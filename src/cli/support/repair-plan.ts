@@ -1,3 +1,4 @@
+import { bypassCommand, guardCommand } from '../../findings/commands.js';
 import { describeObject, type ObjectRef } from '../../helm/object.js';
 import { ownerKey, ownerOf, sameOwner } from '../../helm/ownership.js';
 import { asRevision, type ManifestChange } from '../../helm/rewrite.js';
@@ -21,12 +22,29 @@ function changedMeanwhile(): never {
   throw new Error('the release changed meanwhile; run this again');
 }
 
+/** A plan holds only for the history that it was made from, and a prompt may have waited for long. */
+async function requireSameHead({ id, head }: History, { records }: CliContext): Promise<void> {
+  const now = await records.listHead(id);
+  if (now?.uid !== head.uid || now.status !== head.status) changedMeanwhile();
+}
+
 async function planUnlock({ id, head }: History, cluster: CliContext): Promise<Step[]> {
   const open = await openOperation(id, head, cluster);
   if (!open) return [];
-  if (!open.verdict.dead) return [{ action: 'cannot', detail: `it is busy with ${describeOperation(open)}` }];
+  if (!open.verdict.dead)
+    return [
+      {
+        action: 'cannot',
+        detail: `it is busy with ${describeOperation(open)}; see: ${cluster.suggest(guardCommand('status', id))}`,
+      },
+    ];
   if (open.controller)
-    return [{ action: 'cannot', detail: `its dead operation is left to ${open.controller}` }];
+    return [
+      {
+        action: 'cannot',
+        detail: `its dead operation is left to ${open.controller}; if that will not retry: ${cluster.suggest(bypassCommand(id, head.revision))}`,
+      },
+    ];
   const apply = async (): Promise<unknown> =>
     (await unlockOperation(open, cluster)).result === 'unlocked' || changedMeanwhile();
   return [{ action: 'mend', detail: `mark revision ${head.revision} failed: ${open.verdict.reason}`, apply }];
@@ -47,7 +65,6 @@ async function planDeployed(
   const repeated = head.status === 'deployed' && keep !== head.revision ? head.revision + 1 : undefined;
   const superseded = numbers.filter((number) => repeated || number !== keep);
   const apply = async (): Promise<void> => {
-    if ((await records.listHead(id))?.resourceVersion !== head.resourceVersion) changedMeanwhile();
     if (repeated) {
       const record = (await records.whole(id, keep)) ?? changedMeanwhile();
       const body = asRevision(id, record, repeated, `Repaired by helm-guard: the same as revision ${keep}`);
@@ -99,7 +116,6 @@ async function planManifests({ id, head }: History, cluster: CliContext): Promis
 function planLeftover({ ref, resource, object, revision, stays }: Leftover, { kube }: CliContext): Step {
   const found = `${describeObject(ref)}, which revision ${revision} left behind`;
   if (stays) return { action: 'leave', detail: `${found}: ${stays}` };
-  // The version makes sure that no operation has taken the object back since the plan was made.
   const { uid, resourceVersion } = object.metadata;
   const body = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   const apply = (): Promise<unknown> =>
@@ -112,11 +128,11 @@ function planLeftover({ ref, resource, object, revision, stays }: Leftover, { ku
   return { action: 'delete', detail: found, apply };
 }
 
-/** An open operation and several deployed revisions each hide what comes after them, so they are mended first. */
-export async function planRepair(
+async function planSteps(
   history: History,
   cluster: CliContext,
 ): Promise<{ steps: Step[]; complete: boolean }> {
+  // An open operation and several deployed revisions each hide what comes after them, so they are mended first.
   for (const plan of [planUnlock, planDeployed]) {
     const steps = await plan(history, cluster);
     if (steps.length) return { steps, complete: false };
@@ -129,4 +145,15 @@ export async function planRepair(
     steps: [...edits, ...leftovers.map((leftover) => planLeftover(leftover, cluster))],
     complete: true,
   };
+}
+
+/** `complete` is false if more can be planned once these steps are done. */
+export async function planRepair(
+  history: History,
+  cluster: CliContext,
+): Promise<{ steps: Step[]; complete: boolean }> {
+  const { steps, complete } = await planSteps(history, cluster);
+  const guarded = (step: Step): Step =>
+    'apply' in step ? { ...step, apply: () => requireSameHead(history, cluster).then(step.apply) } : step;
+  return { steps: steps.map(guarded), complete };
 }

@@ -116,6 +116,7 @@ async function orphan(live: Live, owner: Owner, { owners, leftoversOf }: Scope):
 /** Reads the listed objects that the listings did not settle: those elsewhere, without Helm's label, or gone. */
 async function scanUnseen(
   claimant: Claimant,
+  namespace: string | undefined,
   isSettled: (entry: Listed) => boolean,
   judge: (live: Live) => Promise<void>,
   { objects }: CliContext,
@@ -131,7 +132,12 @@ async function scanUnseen(
   const judged = installed.head.status === 'deployed' ? lookups : lookups.filter(isUnserved);
   return {
     issues: judged.flatMap((lookup) => judgeListed(lookup, claimant)),
-    unchecked: lookups.flatMap(({ ref, error }) => (error ? describeObject(ref) : [])),
+    // A scan of one namespace is whole without the objects elsewhere that its administrator may not read.
+    unchecked: lookups
+      .filter(
+        ({ ref, error }) => error && !(namespace && ref.namespace !== namespace && error.status === 403),
+      )
+      .map(({ ref }) => describeObject(ref)),
   };
 }
 
@@ -181,7 +187,7 @@ export async function scanObjects(
       [entry.namespace ?? claimant.release.namespace, undefined].some(
         (home) => claims.get(keyOf({ ...entry, namespace: home }))?.seenAs === entry.apiVersion,
       );
-    return scanUnseen(claimant, isSettled, judge, cluster);
+    return scanUnseen(claimant, namespace, isSettled, judge, cluster);
   });
   const contested = [...claims.values()].flatMap((claimed) => contests(claimed, claimants));
   return {

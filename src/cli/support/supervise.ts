@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cannotStart, HELM } from './helm.js';
+import { cannotStart, findHelm } from './helm.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
@@ -13,9 +13,23 @@ export interface Ending {
   held: string;
 }
 
+/**
+ * Nothing can catch SIGKILL, so a shell waits for our end of a pipe to close and then kills Helm. It would otherwise
+ * run on with no heartbeat. Gives the function that dismisses the shell.
+ */
+function killWithUs(pid: number): () => void {
+  const shell = spawn('/bin/sh', ['-c', 'read _; kill -9 "$0"', String(pid)], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  // Where there is no shell, Helm runs without this.
+  shell.on('error', () => undefined);
+  return () => shell.kill('SIGKILL');
+}
+
 /** Runs Helm on our own terminal, and passes signals on to it. */
 export async function supervise(args: string[], holdFrom?: RegExp): Promise<Ending> {
-  const child = spawn(HELM, args, { stdio: ['inherit', 'inherit', holdFrom ? 'pipe' : 'inherit'] });
+  const child = spawn(findHelm(), args, { stdio: ['inherit', 'inherit', holdFrom ? 'pipe' : 'inherit'] });
+  if (holdFrom && child.pid) child.once('exit', killWithUs(child.pid));
   let [held, line] = ['', ''];
   let interrupted = false;
   if (child.stderr) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { guardCommand } from '../../findings/commands.js';
 import { ownerKey } from '../../helm/ownership.js';
-import { operationOf, type ReleaseId } from '../../helm/record.js';
+import { operationOf, type Operation, type ReleaseId } from '../../helm/record.js';
 import type { CliContext } from './context.js';
 import { describeOperation, openOperation } from './open-operation.js';
 import { print } from './output.js';
@@ -16,7 +16,12 @@ export function say(text: string): void {
 }
 
 /** Waits until the release has no open operation, and says whom it waits for. False if it gave up. */
-export async function waitForRelease(id: ReleaseId, deadline: number, cluster: CliContext): Promise<boolean> {
+export async function waitForRelease(
+  id: ReleaseId,
+  operation: Operation,
+  deadline: number,
+  cluster: CliContext,
+): Promise<boolean> {
   let [told, judged, deadSince] = ['', 0, Infinity];
   for (
     let head = await cluster.records.listHead(id);
@@ -27,7 +32,8 @@ export async function waitForRelease(id: ReleaseId, deadline: number, cluster: C
     const now = Date.now();
     if (told !== head.uid || now - judged >= JUDGE_EVERY || now >= deadline) {
       const open = await openOperation(id, head, cluster);
-      if (!open) break;
+      // A rollback and an uninstall get past a dead operation's record by themselves.
+      if (!open || (open.verdict.dead && (operation === 'rollback' || operation === 'uninstall'))) break;
       deadSince = open.verdict.dead ? Math.min(deadSince, now) : Infinity;
       if (now >= deadline || now - deadSince >= RECOVERY_TIME) {
         say(`gave up waiting for ${describeOperation(open)}.`);
