@@ -701,7 +701,7 @@ webhooks:
       - name: is-record
         expression: has(request.name) && request.name.startsWith('sh.helm.release.v1.')
 
-  # The server adds a condition that leaves out the superseding of a deployed revision, unless a late run could send it.
+  # The server adds a condition that leaves out routine writes: superseding a revision, and pruning a superseded one.
   - name: record-changes.helm-guard.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun

@@ -1,5 +1,5 @@
 import type { Finding } from '../findings/finding.js';
-import type { Contents } from '../helm/contents.js';
+import type { Summary } from '../helm/contents.js';
 import { managingControllerOf } from '../helm/managing-controller.js';
 import { installedRevision, type Operation, type ReleaseId } from '../helm/record.js';
 import { isServiceAccount } from '../lock/caller.js';
@@ -12,7 +12,7 @@ import type { Review } from './review.js';
 export async function findManagedElsewhere(
   { user, object }: Review,
   id: ReleaseId,
-  { operation, contents }: { operation: Operation; contents: Contents | undefined },
+  { operation, contents }: { operation: Operation; contents: Summary | undefined },
   policy: Policy,
   { records }: Context,
 ): Promise<Finding[]> {

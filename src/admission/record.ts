@@ -1,6 +1,6 @@
 import { refuses, type Finding } from '../findings/finding.js';
 import { stormInterval } from '../helm/churn.js';
-import type { Contents } from '../helm/contents.js';
+import type { Summary } from '../helm/contents.js';
 import type { KubeObject } from '../helm/object.js';
 import { attemptOf, encodedIn, NO_STAMPS, peekStamps, type Stamps } from '../helm/payload.js';
 import { operationOf, readRecord, type ReleaseId, type Revision } from '../helm/record.js';
@@ -77,7 +77,7 @@ async function containersOf({ review, context }: Subject): Promise<Record<string
   return pod && possibleContainers(await context.liveness.pod(pod).catch(() => undefined));
 }
 
-function detailsIn(contents: Contents | undefined): RecordWrite['details'] {
+function detailsIn(contents: Summary | undefined): RecordWrite['details'] {
   return { target: contents?.target, listsLeases: contents?.listsLeases || undefined };
 }
 
@@ -101,7 +101,7 @@ function storm({ id, record: { revision }, context }: Subject): Finding[] {
 }
 
 /** What someone who has just begun an operation should know. */
-async function remarksOnBegin(subject: Subject, contents: Contents | undefined): Promise<Finding[]> {
+async function remarksOnBegin(subject: Subject, contents: Summary | undefined): Promise<Finding[]> {
   const { review, id, record, policy, context } = subject;
   const [operation, problem] = [operationOf(record.status), policy.protectProblem];
   if (problem)
@@ -160,16 +160,16 @@ async function stampsIn(
 async function detailsOf(
   subject: Subject,
   old: Revision,
-): Promise<{ details?: RecordWrite['details']; contents?: Contents }> {
+): Promise<{ details?: RecordWrite['details']; contents?: Summary }> {
   const { review, id, record, context } = subject;
   const byHolder = holderOf(context.leases.cached(id).lock)?.caller?.id === callerOf(review.user).id;
   if (!operationOf(record.status) || (byHolder && old.status === record.status)) return {};
-  const [opened, containers] = await Promise.all([
+  const [contents, containers] = await Promise.all([
     // The lock matters more than these details.
-    context.records.decode(id, review.object).catch(() => undefined),
+    context.records.summaryOf(id, review.object).catch(() => undefined),
     containersOf(subject),
   ]);
-  return { details: { ...detailsIn(opened?.contents), containers }, contents: opened?.contents };
+  return { details: { ...detailsIn(contents), containers }, contents };
 }
 
 async function reviewChange(subject: Subject, before: KubeObject, old: Revision): Promise<Finding[]> {
@@ -185,14 +185,8 @@ async function reviewChange(subject: Subject, before: KubeObject, old: Revision)
   } as const;
   const { decision, before: lock } = await commit(subject, update);
   const findings = unreadable(subject, fresh.cause);
-  if (
-    decision.outcome === 'refuse' &&
-    contents &&
-    stamps.deleted &&
-    policy.mode === 'enforce' &&
-    !review.dryRun
-  )
-    await briefly(watchBareObjects(id, stamps.deleted, contents, context), context);
+  if (decision.outcome === 'refuse' && stamps.deleted && policy.mode === 'enforce' && !review.dryRun)
+    await briefly(watchBareObjects(id, stamps.deleted, review.object, context), context);
   if (decision.finding) return [decision.finding, ...findings];
   if (decision.outcome === 'acquire') findings.push(...(await remarksOnBegin(subject, contents)));
   return lock && policy.mode === 'enforce'

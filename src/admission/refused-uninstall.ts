@@ -1,5 +1,6 @@
 import { isLive } from '../cluster/objects.js';
-import { HOOK_ANNOTATION, type Contents } from '../helm/contents.js';
+import { HOOK_ANNOTATION } from '../helm/contents.js';
+import type { KubeObject } from '../helm/object.js';
 import { ADOPTED_BY, ownerOf } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
 import { resourceName } from '../kube/discovery.js';
@@ -16,9 +17,10 @@ import type { Context } from './context.js';
 export async function watchBareObjects(
   id: ReleaseId,
   attempt: string,
-  { objects: listed, target }: Contents,
-  { objects, leases, requestReviews }: Context,
+  record: KubeObject,
+  { records, objects, leases, requestReviews }: Context,
 ): Promise<void> {
+  const { objects: listed = [], target = '' } = (await records.decode(id, record)).contents ?? {};
   const bare = (await objects.lookup(listed, target))
     .filter(isLive)
     .filter(({ ref, object: { metadata } }) => {

@@ -177,10 +177,10 @@ export class Records {
     const opened = { labels: record.metadata.labels ?? {}, bytes: bytesOf(id, record) };
     try {
       const contents = await this.#tasks.readContents(encoded);
+      const target = contents.target || (record.metadata.namespace ?? '');
       const { chart, chartVersion, fluxLabelled, listsLeases } = contents;
       if (record.metadata.uid)
-        this.#summaries.set(record.metadata.uid, { chart, chartVersion, fluxLabelled, listsLeases });
-      const target = contents.target || (record.metadata.namespace ?? '');
+        this.#summaries.set(record.metadata.uid, { target, chart, chartVersion, fluxLabelled, listsLeases });
       return { ...opened, contents: { ...contents, target } };
     } catch (error) {
       if (!(error instanceof UnreadableRecord)) throw error;

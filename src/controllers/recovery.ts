@@ -49,12 +49,6 @@ interface View {
   policy: Policy;
 }
 
-/** How long a living holder may go unwatched. */
-function nextLook(holder: Run, head: Revision, young: boolean, sampleEvery: number): number {
-  const polled = holder.caller?.pod !== undefined || head.sendsHeartbeat;
-  return Math.min(young ? BRIEF_OPERATION : Infinity, polled ? POD_POLL : Infinity, sampleEvery / 2);
-}
-
 /** Follows every open operation to its end: tidies up after finished ones and fails dead ones. */
 export class Recovery {
   readonly open: OpenHeads;
@@ -169,6 +163,9 @@ export class Recovery {
     entry: OpenHead,
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
+    // Most operations end so soon that looking at them would only slow them down.
+    const grace = holder.since + BRIEF_OPERATION - Date.now();
+    if (grace > 0 && !head.unlock) return grace;
     const interval = sampleInterval(policy.staleAfter);
     // Each heartbeat is a sign of life, so such an operation never looks quiet. It is sampled at a fixed interval instead.
     const quietSince = Math.max(entry.sampled, head.sendsHeartbeat ? holder.since : lastSignOf(holder, head));
@@ -186,9 +183,8 @@ export class Recovery {
       entry.stuck = false;
       if (sample)
         this.open.reportOverdue(id, head, findOverdue(id, holder, check, policy.staleAfter, Date.now()));
-      const young = Date.now() - holder.since < BRIEF_OPERATION;
-      if (!young) await this.#store(stored, change(lock, holder, { progress }));
-      return nextLook(holder, head, young, interval);
+      await this.#store(stored, change(lock, holder, { progress }));
+      return Math.min(holder.caller?.pod || head.sendsHeartbeat ? POD_POLL : Infinity, interval / 2);
     }
     entry.overdueReportedAt = undefined;
     const markFailed = (): Promise<boolean> => this.markFailed(id, holder, head, verdict);

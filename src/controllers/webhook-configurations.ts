@@ -6,6 +6,8 @@ import {
   type WebhookConfiguration,
 } from '../cluster/configurations.js';
 import type { Leases, StoredLock } from '../cluster/leases.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { Policies } from '../cluster/policies.js';
 import type { KubeObject } from '../helm/object.js';
 import type { ReleaseId } from '../helm/record.js';
 import { METADATA_LIST, Unavailable, type Kube } from '../kube/client.js';
@@ -13,6 +15,7 @@ import { pathOf } from '../kube/paths.js';
 import { sharedRead } from '../kube/shared-read.js';
 import { Store, type WatchTarget } from '../kube/watch.js';
 import { extraReviewsFor, isCovered, mergeExtraReviews, type ExtraReviews } from '../lock/extra-reviews.js';
+import { mayRefuseUpgrades } from '../validators/protection.js';
 import { configurationPatch, type Needs } from './webhook-rules.js';
 import { WorkQueue } from './work-queue.js';
 
@@ -30,11 +33,6 @@ function groupServedBy({ metadata: { name = '' } }: KubeObject): string {
   return name.slice(name.indexOf('.') + 1);
 }
 
-function needsOf(locks: StoredLock[], groups: string[]): Needs {
-  const reviews = mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock)));
-  return { ...reviews, groups: [...new Set(groups)].toSorted() };
-}
-
 /** Keeps the rules and paths in the webhook configurations current. Replicas need no leader for it. */
 export class WebhookConfigurations {
   readonly groupTarget: WatchTarget = {
@@ -44,6 +42,7 @@ export class WebhookConfigurations {
   readonly groups = new Store(groupServedBy, () => this.enqueue());
   readonly #kube: Kube;
   readonly #leases: Leases;
+  readonly #policies: Policies;
   readonly #cached: () => WebhookConfiguration[] | undefined;
   readonly #queue: WorkQueue<undefined>;
   readonly #write = sharedRead(() => this.#writeFromLive());
@@ -53,13 +52,13 @@ export class WebhookConfigurations {
 
   /** `cached` gives the watched configurations, or nothing while the caches are filling. */
   constructor(
-    kube: Kube,
-    leases: Leases,
+    { kube, leases, policies }: Pick<Cluster, 'kube' | 'leases' | 'policies'>,
     cached: () => WebhookConfiguration[] | undefined,
     onError: (error: unknown) => void,
   ) {
     this.#kube = kube;
     this.#leases = leases;
+    this.#policies = policies;
     this.#cached = cached;
     this.#queue = new WorkQueue(1, () => this.#reconcile(), onError);
   }
@@ -85,10 +84,19 @@ export class WebhookConfigurations {
     await sleep(PROPAGATION);
   }
 
+  #needsOf(locks: StoredLock[], groups: string[]): Needs {
+    const names = this.#policies.namespaces.values().map(({ name }) => name);
+    return {
+      ...mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock))),
+      groups: [...new Set(groups)].toSorted(),
+      protectedNamespaces: names.filter((name) => mayRefuseUpgrades(this.#policies.cached(name))).toSorted(),
+    };
+  }
+
   async #reconcile(): Promise<number> {
     const configurations = this.#cached();
     if (!configurations) return CACHE_POLL;
-    const needs = needsOf(this.#leases.store.values(), this.groups.values());
+    const needs = this.#needsOf(this.#leases.store.values(), this.groups.values());
     const lacks = (configuration: WebhookConfiguration): boolean =>
       ownsFields(configuration) ||
       configurationPatch(configuration, needs, Date.now(), this.#started).length > 0;
@@ -101,7 +109,7 @@ export class WebhookConfigurations {
   async #writeFromLive(): Promise<void> {
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const configurations = await readWebhookConfigurations(this.#kube);
-      const needs = needsOf(...(await Promise.all([this.#leases.all(), this.#liveGroups()])));
+      const needs = this.#needsOf(...(await Promise.all([this.#leases.all(), this.#liveGroups()])));
       const written = await Promise.all(
         configurations.map((configuration) => {
           const patch = configurationPatch(configuration, needs, Date.now(), this.#started);

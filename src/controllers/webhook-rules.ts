@@ -11,6 +11,8 @@ import { needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
 export interface Needs extends ExtraReviews {
   /** The API groups that the cluster serves. */
   groups: string[];
+  /** Where protection may refuse an upgrade, and so the pruning with which that begins. */
+  protectedNamespaces: string[];
 }
 
 /** These groups get no wildcard rule. The core group has its own list. Kubernetes writes to the others constantly, or needs them to start. */
@@ -83,8 +85,14 @@ const CONDITIONS: Record<string, (needs: Needs) => string> = {
     `request.userInfo.username + ' ' + ${annotation(RELEASE_NAMESPACE)} + '/' + ${annotation(RELEASE_NAME)} in ${JSON.stringify(writers)}`,
   'extra-deletes': ({ uids }) =>
     `request.resource.resource == 'leases' || oldObject.metadata.uid.substring(0, ${UID_PREFIX}) in ${JSON.stringify(uids)}`,
-  'record-changes': ({ releases }) =>
-    `request.operation != 'UPDATE' || oldObject.metadata.labels.status != 'deployed' || object.metadata.labels.status != 'superseded' || request.namespace + '/' + object.metadata.labels.name in ${JSON.stringify(releases)}`,
+  // Superseding a deployed revision and deleting a superseded one are routine. They matter only in these cases.
+  'record-changes': ({ releases, protectedNamespaces }) =>
+    [
+      "(request.operation == 'DELETE' ? oldObject.metadata.labels.status != 'superseded'",
+      ": oldObject.metadata.labels.status != 'deployed' || object.metadata.labels.status != 'superseded')",
+      `|| request.namespace + '/' + oldObject.metadata.labels.name in ${JSON.stringify(releases)}`,
+      `|| request.operation == 'DELETE' && request.namespace in ${JSON.stringify(protectedNamespaces)}`,
+    ].join(' '),
 };
 
 function withCondition({ matchConditions = [] }: Webhook, expression: string): Webhook['matchConditions'] {

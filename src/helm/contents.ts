@@ -54,7 +54,7 @@ export interface Contents {
 }
 
 /** What every operation asks of a record. It is small, so it is kept for many. */
-export type Summary = Pick<Contents, 'chart' | 'chartVersion' | 'fluxLabelled' | 'listsLeases'>;
+export type Summary = Pick<Contents, 'target' | 'chart' | 'chartVersion' | 'fluxLabelled' | 'listsLeases'>;
 
 export const HOOK_ANNOTATION = 'helm.sh/hook';
 export const FLUX_LABEL = 'helm.toolkit.fluxcd.io/name';

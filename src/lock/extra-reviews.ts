@@ -6,7 +6,7 @@ import { isHolder, type Lock, type State } from './state.js';
 export interface ExtraReviews {
   /** The object writes of a user for a release, each as `USER NAMESPACE/RELEASE`. */
   writers: string[];
-  /** The writes that supersede a deployed revision of these releases, each as `NAMESPACE/RELEASE`. */
+  /** The routine record writes of these releases, each as `NAMESPACE/RELEASE`. */
   releases: string[];
   /** The deletes of these resources, named like `widgets.example.com`. */
   deletes: string[];

@@ -12,7 +12,7 @@ export const RACE_POLL = 25;
 /** An uninstall's deletes reuse a lock that was read this recently, so a fence may take this long to stop them. */
 export const CONFIRMED_TIME = 250;
 
-/** Most operations end sooner than this. Only for longer ones is it worth a write to note that they are holding. */
+/** Most operations end sooner than this. Only longer ones are worth a look by recovery, and a write to note that they are holding. */
 export const BRIEF_OPERATION = 2000;
 
 /** Helm starts its clean-up right after its `failed` write, and each of its deletes renews this time. */

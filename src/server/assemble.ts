@@ -13,6 +13,7 @@ export interface Reporters extends RecoveryReporters {
   adopted: () => void;
   settings: () => void;
   lockChanged: (id: ReleaseId) => void;
+  namespaceChanged: () => void;
 }
 
 export interface Guard {
@@ -48,6 +49,7 @@ export function assemble(
       if (started) recovery.enqueue(id);
     },
     namespace: (now, before) => {
+      reporters.namespaceChanged();
       if (!started || !now) return;
       if (now.signature !== before?.signature) sweep.enqueue(now.name);
       if (before && JSON.stringify(now.metadata.labels) !== JSON.stringify(before.metadata.labels))

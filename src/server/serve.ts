@@ -55,6 +55,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
       secure();
       renew();
     },
+    namespaceChanged: () => configurations.enqueue(),
     lockChanged: (id) => {
       configurations.lockChanged(id);
       publisher.enqueue(id);
@@ -93,8 +94,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     renew();
   });
   const configurations = new WebhookConfigurations(
-    kube,
-    leases,
+    services,
     () => (caches.filled ? watched.all : undefined),
     (error) => failed('webhook configurations', error),
   );

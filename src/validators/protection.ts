@@ -26,6 +26,10 @@ export function restrictionsOn(
   return [{ operations, except: { users: [], groups: [] }, protection: { label: protect } }, ...ofRules];
 }
 
+export function mayRefuseUpgrades({ protect, protectRules }: Policy): boolean {
+  return protect === 'all' || protectRules.some(({ operations }) => operations.includes('upgrade'));
+}
+
 function isExcepted({ users, groups }: ProtectRule['except'], user: UserInfo): boolean {
   return (
     users.some((glob) => matchesGlob(glob, user.username)) ||

@@ -195,6 +195,10 @@ describe.concurrent.each(MAJORS)('protection on Helm %i', (major) => {
     await ok(space.upgrade('web'));
     await ok(space.helm(['uninstall', 'gone', '--keep-history']));
     await ok(space.label('protect=all'));
+    const configuration = ['get', 'validatingwebhookconfiguration', 'helm-guard', '-o', 'json'];
+    await eventually(async () =>
+      expect(await ok(space.kubectl(configuration))).toContain(`"${space.name}\\"`),
+    );
     expect(await space.upgrade('web', {}, { flags: ['--history-max=2'] })).toMatchObject(PROTECTED);
     expect(await space.upgrade('gone', {}, { flags: ['--install'] })).toMatchObject(PROTECTED);
     expect([await space.statuses('web'), await space.statuses('gone')]).toEqual([

@@ -32,6 +32,7 @@ function replica(delay: number): { services: Services; writes: string[]; faults:
     adopted: ignore,
     settings: ignore,
     lockChanged: ignore,
+    namespaceChanged: ignore,
     logOperation: ignore,
   };
   return {

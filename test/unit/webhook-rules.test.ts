@@ -9,7 +9,14 @@ import { parseManifest } from '../../src/helm/manifest.js';
 import { INSTALL_YAML } from '../harness/chart.js';
 
 const NOW = Date.parse('2027-01-01T00:00:00Z');
-const IDLE: Needs = { groups: ['', 'apps'], writers: [], releases: [], deletes: [], uids: [] };
+const IDLE: Needs = {
+  groups: ['', 'apps'],
+  writers: [],
+  releases: [],
+  deletes: [],
+  uids: [],
+  protectedNamespaces: [],
+};
 const shipped = parseManifest(readFileSync(INSTALL_YAML, 'utf8')).filter(({ kind }) =>
   kind.endsWith('WebhookConfiguration'),
 ) as WebhookConfiguration[];

@@ -13,7 +13,7 @@ webhooks:
       matchLabels: { owner: helm }
     matchConditions: {{- include "helm-guard.recordConditions" . | nindent 6 }}
 
-  # The server adds a condition that leaves out the superseding of a deployed revision, unless a late run could send it.
+  # The server adds a condition that leaves out routine writes: superseding a revision, and pruning a superseded one.
   - {{ include "helm-guard.webhook" (dict "root" . "name" "record-changes" "failure" "Ignore" "timeoutPercent" 50) | nindent 4 | trim }}
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE, DELETE], scope: Namespaced }

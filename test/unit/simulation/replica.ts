@@ -26,10 +26,12 @@ export function isReviewed({ verb, plural, actor, old, object }: Attempt, store:
     .list('leases')
     .flatMap(({ metadata }) => decodeLock(metadata.annotations?.['helm-guard.io/lock']) ?? []);
   const { writers, releases } = mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock)));
-  const labels = object?.metadata.labels;
-  if (labels?.owner === 'helm') {
-    const supersedes = old?.metadata.labels?.status === 'deployed' && labels.status === 'superseded';
-    return !supersedes || releases.includes(`${NAMESPACE}/${labels.name}`);
+  const [was, is] = [old?.metadata.labels, object?.metadata.labels];
+  if (was?.owner === 'helm' || is?.owner === 'helm') {
+    const routine = is
+      ? was?.status === 'deployed' && is.status === 'superseded'
+      : was?.status === 'superseded';
+    return !routine || releases.includes(`${NAMESPACE}/${was?.name}`);
   }
   const [owner, former] = [ownerOf(object?.metadata), ownerOf(old?.metadata)];
   if (verb === 'DELETE' || (verb === 'CREATE' && plural === 'jobs')) return true;
@@ -58,6 +60,7 @@ export async function startReplica(
     adopted: ignore,
     settings: ignore,
     lockChanged: ignore,
+    namespaceChanged: ignore,
     logOperation: ignore,
   });
   const caches = new Caches(guard.services, onError);
