@@ -152,7 +152,10 @@ export class Recovery {
     const [holder, released] = [holderOf(view.lock), runThatUnlocked(view.lock, head)];
     if (!holder && released) return this.#failUnlockedHead(id, view.lock, released, head, entry);
     entry.unlockedSince = undefined;
-    return holder?.state === 'holding' ? this.#watch(id, view, head, holder, entry) : RACE_WAIT;
+    if (holder?.state !== 'holding') return RACE_WAIT;
+    // Most operations end so soon that looking at them would only slow them down.
+    const grace = holder.since + BRIEF_OPERATION - Date.now();
+    return grace > 0 && !head.unlock ? grace : this.#watch(id, view, head, holder, entry);
   }
 
   async #watch(
@@ -163,9 +166,6 @@ export class Recovery {
     entry: OpenHead,
   ): Promise<number> {
     const { liveness, leases } = this.#cluster;
-    // Most operations end so soon that looking at them would only slow them down.
-    const grace = holder.since + BRIEF_OPERATION - Date.now();
-    if (grace > 0 && !head.unlock) return grace;
     const interval = sampleInterval(policy.staleAfter);
     // Each heartbeat is a sign of life, so such an operation never looks quiet. It is sampled at a fixed interval instead.
     const quietSince = Math.max(entry.sampled, head.sendsHeartbeat ? holder.since : lastSignOf(holder, head));

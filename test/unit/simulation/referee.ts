@@ -76,7 +76,7 @@ export class Referee {
       this.#trace.seen.add(`late ${subject} write refused`);
     } else if (actor.tool === 'helm' && !actor.unopened) {
       const named = Array.from(
-        message.matchAll(new RegExp(`\\b${NAMESPACE}/(\\w+)(?![\\w-])`, 'g')),
+        message.matchAll(new RegExp(`(?<!Job )\\b${NAMESPACE}/(\\w+)(?![\\w-])`, 'g')),
         (m) => m[1],
       );
       if (named.some((name) => name !== actor.release && name !== attempt.name))
