@@ -10,6 +10,9 @@ import type { Lock, Run } from './state.js';
 /** A person's `kubectl delete` of this many objects can be repeated as one command. */
 const MAX_NOTES = 200;
 
+/** The note on a fenced install that has rewritten its open record, which only that run can do. */
+export const CONTINUED = 'continued';
+
 /** Identifies a write. All atomic clean-ups share one key, and so do all deletes of old history. */
 export function keyOfWrite({ verb, status, old }: RecordWrite): string {
   if (verb !== 'delete') return operationOf(status) ? 'cleanup' : `supersede ${old.resourceVersion}`;

@@ -1,7 +1,7 @@
 import { acquire, resume } from './begin.js';
 import { lateRefusal, refuse, type Decision, type RunAction, type Step } from './decision.js';
 import { suspend } from './reconcile.js';
-import { keyOfWrite, noteRefused } from './refused-once.js';
+import { CONTINUED, keyOfWrite, noteRefused, timesRefused } from './refused-once.js';
 import { change, forget, holderOf, type Lock, type Run } from './state.js';
 import { CLEANUP_TIME, NEXT_REQUEST } from './timers.js';
 
@@ -39,7 +39,11 @@ function refuseWith({ write, lock }: Step, run: Run, next?: Lock): Decision {
   return { outcome: 'refuse', lock: next, finding: lateRefusal(write.release, run, lock) };
 }
 
-export const refuseLate: RunAction = (step, run) => refuseWith(step, run);
+/** Helm ignores this refusal and goes on. The lock notes that of an install, whose clean-up may come next. */
+export const refuseLate: RunAction = (step, run) => {
+  const firstSign = run.operation === 'install' && !timesRefused(run, CONTINUED);
+  return refuseWith(step, run, firstSign ? noteRefused(step.lock, [run], CONTINUED) : undefined);
+};
 
 /** Helm exits after this write. Only Helm 4's uninstall goes on, to supersede every deployed revision. */
 export const refuseEnd: RunAction = (step, run) => {
@@ -71,9 +75,11 @@ export const refuseCleanup: RunAction = (step, run) => {
   if (run.attempt === step.write.attempt) return refuseLate(step, run);
   const decision = acquire(step);
   const { old } = step.write;
-  // Removing a reinstall that failed destroys nothing that anyone was told had worked.
+  // Removing a reinstall that failed destroys nothing that anyone was told had worked. That is taken for a
+  // person's wish, unless the fenced run has shown that it is alive.
   const reinstall = old.revision === 1 && old.stamps.lastDeployed !== run.attempt && !old.stamps.deleted;
-  const harmless = run.operation === 'install' && reinstall && old.status === 'failed';
+  const silent = !timesRefused(run, CONTINUED);
+  const harmless = run.operation === 'install' && silent && reinstall && old.status === 'failed';
   // A request that is refused anyway must not use up the one refusal.
   return decision.outcome === 'acquire' && !harmless ? refuseOnce(step, run) : decision;
 };

@@ -47,6 +47,8 @@ export interface Operation extends Plan {
   ended?: boolean;
   /** The limit by which the guard takes it to have ended, although it runs on. */
   excuse?: Limit;
+  /** Whether a record write of its own was refused after it had been overtaken. */
+  heardLate?: boolean;
   /** When its own `failed` write was stored. */
   failedAt?: number;
   /** Why another operation may begin although this one has not ended. */

@@ -5,6 +5,7 @@ import { fromRecord, type Release } from './release.js';
 
 export const LIMITS = {
   atomicLookalike: 'an uninstall under the credential of an open install looks like its atomic clean-up',
+  failedReinstall: "a silent install's atomic clean-up looks like a person removing the failed reinstall",
   twin: 'an open operation under the same credential could send the same request',
   cleanupLookalike: 'an operation under the same credential has just failed, and its clean-up could send it',
   pruneLookalike: 'pruning an open record looks like its own run, or its controller, deleting it',
@@ -115,6 +116,12 @@ function couldCleanUp({ actor, release, failedAt = 0 }: Operation, attempt: Atte
   return listed && actor.credential === attempt.actor.credential && Date.now() - failedAt <= CLEANUP_TIME;
 }
 
+function removesFailedReinstall({ verb, heardLate }: Operation, attempt: Attempt): boolean {
+  const old = attempt.plural === 'secrets' && attempt.old ? fromRecord(attempt.old) : undefined;
+  const removes = old?.revision === 1 && old.status === 'failed' && statusOf(attempt) === 'uninstalling';
+  return verb === 'install' && !heardLate && removes;
+}
+
 /** The limit, if any, that excuses a request of an overtaken or refused run as admission sees it now. */
 export function limitOn(
   attempt: Attempt,
@@ -138,6 +145,7 @@ export function limitOn(
   if (!own?.overtaken) return undefined;
   const { at, by } = own.overtaken;
   if (by.verb === 'uninstall' && looksLikeAtomicCleanup(by.actor, own)) return LIMITS.atomicLookalike;
+  if (removesFailedReinstall(own, attempt)) return LIMITS.failedReinstall;
   const here = twins.filter((twin) => twin.release.name === actor.release);
   if (
     plural === 'configmaps' &&

@@ -74,6 +74,7 @@ export class Referee {
     if (actor.operation?.overtaken) {
       const subject = { secrets: 'record', configmaps: 'object' }[plural as string] ?? 'hook';
       this.#trace.seen.add(`late ${subject} write refused`);
+      actor.operation.heardLate ||= plural === 'secrets';
     } else if (actor.tool === 'helm' && !actor.unopened) {
       const named = Array.from(
         message.matchAll(new RegExp(`(?<!Job )\\b${NAMESPACE}/(\\w+)(?![\\w-])`, 'g')),
