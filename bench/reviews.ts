@@ -49,12 +49,9 @@ async function objectUpdates(space: Space): Promise<Buffer[]> {
     const object = deployment(`app-${n}`, 30);
     await ok(space.install(`app-${n}`, { objects: [object] }));
     const old = (await space.get<Ref>(object))!;
-    await store(
-      space,
-      'alice',
-      'POST',
-      toRecord(releaseWith(space.name, `app-${n}`, 2, 'pending-upgrade', '')),
-    );
+    const chart = { metadata: { name: 'app', version: '1.0.0' } };
+    const pending = releaseWith(space.name, `app-${n}`, 2, 'pending-upgrade', '', chart);
+    await store(space, 'alice', 'POST', toRecord(pending));
     for (let image = 2; image < 27; image++)
       bodies.push(
         bodyOf(reviewOf(space.name, JSON.parse(JSON.stringify(old).replace('app:1', `app:${image}`)), old)),
