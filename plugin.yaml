@@ -1,5 +1,5 @@
 name: guard
-version: 0.1.0
+version: 0.2.0
 usage: find and prevent conflicting Helm operations
 description: Checks, adopts, scans and unlocks releases. See helm guard --help.
 command: node $HELM_PLUGIN_DIR/dist/cli/main.js

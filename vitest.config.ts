@@ -20,6 +20,26 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'clients',
+          include: ['test/clients/*.test.ts'],
+          globalSetup: ['test/harness/global-setup.ts'],
+          setupFiles: ['test/harness/after-file.ts'],
+          testTimeout: 180_000,
+          hookTimeout: 600_000,
+          maxConcurrency: 3,
+        },
+      },
+      {
+        test: {
+          name: 'node',
+          include: ['test/node/*.test.ts'],
+          setupFiles: ['test/harness/after-file.ts'],
+          testTimeout: 240_000,
+          hookTimeout: 900_000,
+        },
+      },
+      {
+        test: {
           name: 'packaging',
           include: ['test/packaging/*.test.ts'],
           testTimeout: 240_000,

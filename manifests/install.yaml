@@ -12,7 +12,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   # A broken replica must never hold up a node's drain.
@@ -29,7 +29,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: helm-guard/templates/settings.yaml
 apiVersion: v1
@@ -39,7 +39,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   settings.json: |
     {
@@ -106,7 +106,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # A manifest can name any kind. `get` on everything would also open nodes/proxy and pods/exec.
   - { apiGroups: ["*"], resources: ["*"], verbs: [list] }
@@ -141,7 +141,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: helm-guard }
 subjects:
   - { kind: ServiceAccount, name: helm-guard, namespace: "helm-guard" }
@@ -154,7 +154,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, create, update, delete] }
   - { apiGroups: [""], resources: [secrets], verbs: [create] }
@@ -168,7 +168,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: helm-guard }
 subjects:
   - { kind: ServiceAccount, name: helm-guard, namespace: "helm-guard" }
@@ -181,12 +181,12 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: helm-guard
   ports:
-    - { name: webhook, port: 443, targetPort: webhook }
+    - { name: reviews, port: 9443, targetPort: reviews }
     - { name: health, port: 8080, targetPort: health }
 ---
 # Source: helm-guard/templates/deployment.yaml
@@ -197,7 +197,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -212,7 +212,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: helm-guard
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
     spec:
       serviceAccountName: helm-guard
       terminationGracePeriodSeconds: 35
@@ -234,7 +234,7 @@ spec:
               app.kubernetes.io/name: helm-guard
       containers:
         - name: helm-guard
-          image: "helm-guard:0.1.0"
+          image: "helm-guard:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -248,7 +248,7 @@ spec:
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
           ports:
-            - { name: webhook, containerPort: 10250 }
+            - { name: reviews, containerPort: 10250 }
             - { name: health, containerPort: 8080 }
           readinessProbe:
             httpGet: { path: /readyz, port: health }
@@ -276,7 +276,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   priorityLevelConfiguration: { name: helm-guard }
   # Ahead of Kubernetes' own schemas for service accounts, which start at 900.
@@ -298,7 +298,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm-guard.io/namespace: "helm-guard"
     # AKS rewrites selectors without this.
@@ -310,7 +310,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 3
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: ["*"], resources: ["configmaps","limitranges","persistentvolumeclaims","resourcequotas","secrets","serviceaccounts","services"], operations: [CREATE, UPDATE], scope: Namespaced }
       - { apiGroups: ["apps"], apiVersions: ["*"], resources: ["daemonsets","deployments","statefulsets"], operations: [CREATE, UPDATE], scope: Namespaced }
@@ -364,7 +364,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE], scope: Namespaced }
     namespaceSelector:
@@ -399,7 +399,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -442,7 +442,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
@@ -459,7 +459,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:
@@ -480,7 +480,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: Limited
   limited:
@@ -498,7 +498,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -548,7 +548,7 @@ metadata:
   name: helm-guard-installation
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -607,7 +607,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: helm-guard
   validationActions: [Deny]
@@ -623,7 +623,7 @@ metadata:
   name: helm-guard-secrets
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: helm-guard
   validationActions: [Deny]
@@ -641,7 +641,7 @@ metadata:
   name: helm-guard-installation
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: helm-guard-installation
   validationActions: [Deny]
@@ -657,7 +657,7 @@ metadata:
   name: helm-guard
   labels:
     app.kubernetes.io/name: helm-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm-guard.io/namespace: "helm-guard"
     # AKS rewrites selectors without this.
@@ -670,7 +670,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE], scope: Namespaced }
     namespaceSelector:
@@ -708,7 +708,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -746,7 +746,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -797,7 +797,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -850,7 +850,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, DELETE], scope: Cluster }
     matchConditions:
@@ -893,7 +893,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -939,7 +939,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 3
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -985,7 +985,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     objectSelector:
       matchExpressions:
         - { key: pod-template-hash, operator: DoesNotExist }
@@ -1027,7 +1027,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [CREATE, UPDATE, DELETE], scope: Namespaced }
     namespaceSelector:
@@ -1064,7 +1064,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -1113,7 +1113,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     namespaceSelector:
       matchExpressions:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["helm-guard"] }
@@ -1158,7 +1158,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
-      service: { name: helm-guard, namespace: "helm-guard" }
+      service: { name: helm-guard, namespace: "helm-guard", port: 9443 }
     rules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster }
     matchConditions:

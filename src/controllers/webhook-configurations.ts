@@ -25,6 +25,8 @@ const RECHECK = 30_000;
 const GATHER = 1000;
 /** An API server learns of a change through a watch, a moment after it is stored. */
 const PROPAGATION = 100;
+/** Time for a replica that listens to pass its readiness probe, and for every API server to reach it. */
+const REACHABLE_AFTER = 15_000;
 const CACHE_POLL = 25;
 const WRITE_TRIES = 5;
 
@@ -49,6 +51,7 @@ export class WebhookConfigurations {
   readonly #started = Date.now();
   /** What the configurations were last seen to cover. */
   #published = mergeExtraReviews([]);
+  #previousWebhooks: Needs['previousWebhooks'] = 'needed';
 
   /** `cached` gives the watched configurations, or nothing while the caches are filling. */
   constructor(
@@ -65,6 +68,14 @@ export class WebhookConfigurations {
 
   enqueue(): void {
     this.#queue.add('', undefined);
+  }
+
+  /** Called when this replica starts to answer reviews. */
+  listening(): void {
+    setTimeout(() => {
+      this.#previousWebhooks = 'replaced';
+      this.enqueue();
+    }, REACHABLE_AFTER).unref();
   }
 
   /** More reviews are asked for at once. Fewer can wait. */
@@ -89,6 +100,7 @@ export class WebhookConfigurations {
     return {
       ...mergeExtraReviews(locks.map(({ id, lock }) => extraReviewsFor(id, lock))),
       groups: [...new Set(groups)].toSorted(),
+      previousWebhooks: this.#previousWebhooks,
       protectedNamespaces: names.filter((name) => mayRefuseUpgrades(this.#policies.cached(name))).toSorted(),
     };
   }

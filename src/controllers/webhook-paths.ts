@@ -19,6 +19,11 @@ export function shortNameOf({ name }: Pick<Webhook, 'name'>): string {
   return name.replace(/\.helm-guard\.io$/, '');
 }
 
+/** An upgrade from 0.1.0 keeps that version's webhooks for its replicas, which know no secret paths. */
+export function isPrevious({ name }: Pick<Webhook, 'name'>): boolean {
+  return name.startsWith('previous-');
+}
+
 function lifetimeOf({ failurePolicy }: Webhook): { use: number; grace: number } {
   return failurePolicy === 'Ignore' ? LIFETIMES.open : LIFETIMES.closed;
 }

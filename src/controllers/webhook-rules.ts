@@ -4,7 +4,7 @@ import { RELEASE_NAME, RELEASE_NAMESPACE } from '../helm/ownership.js';
 import type { ExtraReviews } from '../lock/extra-reviews.js';
 import { UID_PREFIX } from '../lock/unmarked.js';
 import type { Patch } from '../mutators/metadata-patch.js';
-import { needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
+import { isPrevious, needsNewPath, newPath, shortNameOf } from './webhook-paths.js';
 
 // The parts of the webhook configurations that depend on the cluster, and so cannot come from the chart.
 
@@ -13,6 +13,8 @@ export interface Needs extends ExtraReviews {
   groups: string[];
   /** Where protection may refuse an upgrade, and so the pruning with which that begins. */
   protectedNamespaces: string[];
+  /** Whether the webhooks that an upgrade from 0.1.0 kept may still be the only ones that are answered. */
+  previousWebhooks: 'needed' | 'replaced';
 }
 
 /** These groups get no wildcard rule. The core group has its own list. Kubernetes writes to the others constantly, or needs them to start. */
@@ -101,6 +103,8 @@ function withCondition({ matchConditions = [] }: Webhook, expression: string): W
 }
 
 function changesOf(webhook: Webhook, needs: Needs, now: number, started: number): [string, unknown][] {
+  if (isPrevious(webhook))
+    return needs.previousWebhooks === 'replaced' && webhook.rules?.length ? [['rules', []]] : [];
   const name = shortNameOf(webhook);
   const changes: [string, unknown][] = [];
   const rules = RULES[name]?.(needs);

@@ -128,6 +128,7 @@ export async function serve(options: ServeOptions, log: Logger, stopping: AbortS
     if (stopping.aborted) return;
     guard.start();
     await webhook.app.listen({ host, port });
+    configurations.listening();
     log.info({ host, port, healthPort }, 'ready');
 
     if (!stopping.aborted) await new Promise((resolve) => stopping.addEventListener('abort', resolve));

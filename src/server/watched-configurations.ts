@@ -1,5 +1,5 @@
 import type { WebhookConfiguration } from '../cluster/configurations.js';
-import { secretPathOf } from '../controllers/webhook-paths.js';
+import { isPrevious, secretPathOf } from '../controllers/webhook-paths.js';
 import { byName, MUTATING, VALIDATING } from '../kube/paths.js';
 import type { Sink, WatchTarget } from '../kube/watch.js';
 import { INSTALLATION } from '../policy/settings.js';
@@ -34,7 +34,9 @@ export class WatchedConfigurations {
   }
 
   get obstacle(): string | undefined {
-    const complete = this.all.flatMap(({ webhooks = [] }) => webhooks).every(secretPathOf);
+    const complete = this.all
+      .flatMap(({ webhooks = [] }) => webhooks)
+      .every((webhook) => isPrevious(webhook) || secretPathOf(webhook));
     return complete ? undefined : 'the webhook configurations have no secret paths yet';
   }
 }

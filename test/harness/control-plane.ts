@@ -14,30 +14,61 @@ export const PEOPLE = ['admin', 'alice', 'bob', 'carol', 'dave'];
 /** It only grants the people their role. */
 const ROOT_USER = 'root';
 const CONTROLLER_MANAGER = 'system:kube-controller-manager';
+/** What a node runs. Kubernetes' built-in roles cover them. */
+export const KUBELET = 'system:node:node';
+export const SCHEDULER = 'system:kube-scheduler';
+export const PROXY = 'system:kube-proxy';
+const GROUPS: Record<string, string> = { [ROOT_USER]: 'system:masters', [KUBELET]: 'system:nodes' };
+export const SERVICE_RANGE = '10.0.0.0/16';
+const KUBERNETES_SERVICE = '10.0.0.1';
 const CONTROLLERS = 'namespace,garbagecollector,serviceaccount,pvc-protection,clusterrole-aggregation';
+
+/** The namespace whose service accounts' writes go into the audit log whole. */
+export const RECORDED = 'recorded';
 
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
   omitStages: ['RequestReceived'],
-  rules: [{ level: 'Metadata', users: ['carol'], verbs: ['create'] }],
+  rules: [
+    { level: 'Metadata', users: ['carol'], verbs: ['create'] },
+    {
+      level: 'Request',
+      userGroups: [`system:serviceaccounts:${RECORDED}`],
+      verbs: ['create', 'update', 'patch', 'delete'],
+    },
+  ],
 };
+
+/** A network namespace in which pods run, and the control plane with them. */
+export interface PodNetwork {
+  /** Where pods reach the API server. */
+  address: string;
+  /** The command that runs another inside. */
+  enter: string[];
+  /** Makes a port of its loopback reachable on ours. */
+  expose: (port: number) => Promise<void>;
+}
 
 /** etcd, kube-apiserver and kube-controller-manager on loopback, with their files in one temporary folder. */
 export class ControlPlane {
   readonly dir = mkdtempSync(join(tmpdir(), 'helm-guard-plane-'));
   readonly client = new Client(this.dir);
   port = 0;
+  #network?: PodNetwork;
   #etcdUrl = '';
   #etcd?: ChildProcess;
   #apiServer?: ChildProcess;
   #controllers?: ChildProcess;
   readonly #remove = () => rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
 
-  static async start({ controllers = true } = {}): Promise<ControlPlane> {
+  static async start(options: { controllers?: boolean; network?: PodNetwork } = {}): Promise<ControlPlane> {
+    const { controllers = true, network } = options;
     const plane = new ControlPlane();
+    plane.#network = network;
     process.once('exit', plane.#remove);
     await plane.#writeCredentials();
+    await network?.expose(plane.port);
     await plane.#startEtcd();
     await plane.startApiServer();
     await plane.#grantPeople();
@@ -60,10 +91,17 @@ export class ControlPlane {
       'service-account-issuer': 'https://kubernetes.default.svc',
       'service-account-key-file': file('signing.key'),
       'service-account-signing-key-file': file('signing.key'),
-      'service-cluster-ip-range': '10.0.0.0/16',
+      'service-cluster-ip-range': SERVICE_RANGE,
       'allow-privileged': true,
       'audit-policy-file': file('audit.json'),
       'audit-log-path': file('audit.log'),
+      ...(this.#network && {
+        'bind-address': '0.0.0.0',
+        'advertise-address': this.#network.address,
+        'endpoint-reconciler-type': 'lease',
+        'authorization-mode': 'Node,RBAC',
+        'kubelet-preferred-address-types': 'InternalIP',
+      }),
     });
     const ready = () => this.client.api.call('GET', '/readyz').catch((error) => error instanceof SyntaxError);
     // Its answer, "ok", is no JSON.
@@ -88,15 +126,19 @@ export class ControlPlane {
 
   #daemon(file: string, name: string, flags: Record<string, string | number | boolean>): ChildProcess {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    return daemon(file, args, join(this.dir, `${name}.log`));
+    const [program, ...rest] = [...(this.#network?.enter ?? []), file, ...args];
+    return daemon(program!, rest, join(this.dir, `${name}.log`));
   }
 
   async #writeCredentials(): Promise<void> {
     this.port = await freePort();
     const authority = await createAuthority(Date.now());
-    const leaf = await issueLeaf(authority, ['127.0.0.1'], Date.now());
+    const leaf = await issueLeaf(authority, ['127.0.0.1', KUBERNETES_SERVICE], Date.now());
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-    const users = [...PEOPLE, ROOT_USER, CONTROLLER_MANAGER].map((name) => ({ name, token: randomUUID() }));
+    const users = [...PEOPLE, ROOT_USER, CONTROLLER_MANAGER, KUBELET, SCHEDULER, PROXY].map((name) => ({
+      name,
+      token: randomUUID(),
+    }));
     const files = {
       'ca.crt': authority.cert,
       'tls.crt': leaf.cert,
@@ -105,10 +147,7 @@ export class ControlPlane {
       'audit.json': JSON.stringify(AUDIT_POLICY),
       server: `https://127.0.0.1:${this.port}`,
       'tokens.csv': users
-        .map(
-          ({ name, token }) =>
-            `${token},${name},${name},${name === ROOT_USER ? 'system:masters' : 'people'}\n`,
-        )
+        .map(({ name, token }) => `${token},${name},${name},${GROUPS[name] ?? 'people'}\n`)
         .join(''),
     };
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
@@ -142,7 +181,8 @@ export class ControlPlane {
   #startControllers(): void {
     this.#controllers = this.#daemon(tool('kube_controller_manager'), 'controllers', {
       kubeconfig: this.client.kubeconfig(CONTROLLER_MANAGER),
-      controllers: CONTROLLERS,
+      controllers: this.#network ? '*' : CONTROLLERS,
+      'root-ca-file': join(this.dir, 'ca.crt'),
       'use-service-account-credentials': true,
       'leader-elect': false,
       'secure-port': 0,

@@ -7,6 +7,7 @@ import { CLI, type Client } from './client.js';
 import { daemon, freePort, ok, stop, until } from './processes.js';
 import { releasedTree } from './released.js';
 import { Relay } from './relay.js';
+import type { Space } from './space.js';
 import type { Major } from './tools.js';
 
 export interface Replica {
@@ -38,6 +39,13 @@ function sumOf(metrics: string, series: RegExp): number {
 
 export function guardLog({ dir }: Client): string {
   return readFileSync(join(dir, 'guard.log'), 'utf8');
+}
+
+/** The codes of all that the replicas have said about a namespace's objects, each once. */
+export function codesIn({ client, name }: Space): string[] {
+  const lines = guardLog(client).split('\n');
+  const codes = lines.filter((line) => line.includes(name)).map((line) => JSON.parse(line).code);
+  return [...new Set<string>(codes.filter(Boolean))].toSorted();
 }
 
 /** helm-guard as it ships: installed from its chart, and served by the built program as its service account. */

@@ -17,6 +17,18 @@ export async function endJob(space: Space, job: Ref, succeeded = true): Promise<
   await space.patch(job, { status: { startTime: now, conditions, ...counts } }, '/status');
 }
 
+/** Waits until the Job of a hook exists and has not ended. */
+export async function hookStarted(space: Space, release: string, event: string): Promise<Ref> {
+  const job = hookJob(release, event);
+  await until(`the ${event} hook of ${release}`, () => isRunning(space, job));
+  return job;
+}
+
+async function isRunning(space: Space, job: Ref): Promise<boolean> {
+  const found = await space.get<{ status: { conditions?: unknown } }>(job);
+  return found !== undefined && !found.status.conditions;
+}
+
 /** A Helm operation that waits in a hook, so that a test can race it without sleeping. */
 export class Held {
   readonly command: Command;
@@ -31,11 +43,7 @@ export class Held {
 
   static async at(space: Space, release: string, event: string, command: Command): Promise<Held> {
     const job = hookJob(release, event);
-    const running = async () => {
-      const found = await space.get<{ status: { conditions?: unknown } }>(job);
-      return command.child.exitCode !== null || (found && !found.status.conditions);
-    };
-    await until(`the ${event} hook`, running);
+    await until(`the ${event} hook`, () => command.child.exitCode !== null || isRunning(space, job));
     if (command.child.exitCode !== null) throw new Error(`Helm ended before its hook: ${command.stderr()}`);
     return new Held(space, job, command);
   }

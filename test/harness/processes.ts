@@ -1,4 +1,4 @@
-import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -56,13 +56,21 @@ export async function ok(command: Command): Promise<string> {
   return stdout;
 }
 
-/** Kills a command and its first child together, as a cancelled job is. */
+function killTree(pid: number): void {
+  try {
+    // Stopping the parent first keeps it from cleaning up after its children.
+    process.kill(pid, 'SIGSTOP');
+    const found = spawnSync('pgrep', ['-P', String(pid)], { encoding: 'utf8' }).stdout;
+    for (const child of found.match(/\d+/g) ?? []) killTree(Number(child));
+    process.kill(pid, 'SIGKILL');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
+  }
+}
+
+/** Kills a command and everything that it started, as a cancelled job is. */
 export async function vanish(job: Command): Promise<void> {
-  const child = Number(execFileSync('pgrep', ['-o', '-P', String(job.child.pid)]));
-  // Stopping the parent first keeps it from cleaning up after its child.
-  job.child.kill('SIGSTOP');
-  process.kill(child, 'SIGKILL');
-  job.child.kill('SIGKILL');
+  killTree(job.child.pid!);
   await job;
 }
 

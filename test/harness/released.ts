@@ -14,8 +14,7 @@ export function releasedTree(): string {
   if (existsSync(mark)) return tree;
   rmSync(tree, { recursive: true, force: true });
   mkdirSync(tree, { recursive: true });
-  const files = ['src', 'manifests', 'package.json', 'package-lock.json', 'tsconfig.json'];
-  const input = execFileSync('git', ['archive', RELEASED, ...files], { cwd: ROOT, maxBuffer: 2 ** 26 });
+  const input = execFileSync('git', ['archive', RELEASED], { cwd: ROOT, maxBuffer: 2 ** 26 });
   execFileSync('tar', ['-x'], { cwd: tree, input });
   execFileSync('npm', ['ci', '--no-audit', '--no-fund'], { cwd: tree, stdio: 'pipe' });
   writeFileSync(mark, '');

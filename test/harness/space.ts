@@ -41,8 +41,13 @@ export class Space {
   }
 
   /** `policy` holds labels without their prefix. */
-  static async create(client: Client, major: Major, policy: Record<string, string> = {}): Promise<Space> {
-    const space = new Space(client, major, `h${major}-${randomBytes(4).toString('hex')}`);
+  static async create(
+    client: Client,
+    major: Major,
+    policy: Record<string, string> = {},
+    name = `h${major}-${randomBytes(4).toString('hex')}`,
+  ): Promise<Space> {
+    const space = new Space(client, major, name);
     const labels = Object.fromEntries(Object.entries(policy).map(([key, v]) => [`helm-guard.io/${key}`, v]));
     await client.api.call('POST', pathOf('v1', 'namespaces'), {
       body: { metadata: { name: space.name, labels } },

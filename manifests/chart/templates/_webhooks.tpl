@@ -26,7 +26,7 @@ clientConfig:
   {{- if .root.Values.webhook.url }}
   url: {{ include "helm-guard.url" . | quote }}
   {{- else }}
-  service: { name: helm-guard, namespace: {{ .root.Release.Namespace | quote }} }
+  service: { name: helm-guard, namespace: {{ .root.Release.Namespace | quote }}, port: 9443 }
   {{- end }}
 {{- end }}
 

@@ -58,7 +58,7 @@ spec:
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
           ports:
-            - { name: webhook, containerPort: {{ .Values.webhook.port }} }
+            - { name: reviews, containerPort: {{ .Values.webhook.port }} }
             - { name: health, containerPort: {{ .Values.webhook.healthPort }} }
           readinessProbe:
             httpGet: { path: /readyz, port: health }
@@ -80,8 +80,12 @@ metadata: {{- include "helm-guard.metadata" . | nindent 2 }}
 spec:
   selector: {{- include "helm-guard.selector" . | nindent 4 }}
   ports:
-    - { name: webhook, port: 443, targetPort: webhook }
+    - { name: reviews, port: 9443, targetPort: reviews }
     - { name: health, port: 8080, targetPort: health }
+    {{- if include "helm-guard.previousWebhooks" "ValidatingWebhookConfiguration" }}
+    # Only the pods of 0.1.0 have a port of this name.
+    - { name: webhook, port: 443, targetPort: webhook }
+    {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

@@ -7,7 +7,7 @@ spec:
     matchLabels: {{- include "helm-guard.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{ port: webhook }]
+    - ports: [{ port: {{ .Values.webhook.port }} }]
       from: {{ toJson .Values.networkPolicy.webhookFrom }}
     - ports: [{ port: health }]
       from: {{ toJson .Values.networkPolicy.metricsFrom }}
