@@ -37,7 +37,7 @@ async function adoptHooks(hooks: Live[], release: Owner, { objects, policies }: 
     await objects.amend(live, (metadata) => adoptionPatch(metadata, release, false));
 }
 
-/** Comments kept objects out of the earlier revisions. A deployed record is never changed: controllers compare it. */
+/** Comments kept objects out of the earlier revisions. The record that is being written stays as it is. */
 export async function commentOutKept(
   review: Review,
   id: ReleaseId,

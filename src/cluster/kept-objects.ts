@@ -1,4 +1,5 @@
 import { findHook, type Contents } from '../helm/contents.js';
+import { mayChangeManifest } from '../helm/managing-controller.js';
 import type { Metadata, ObjectRef } from '../helm/object.js';
 import { ownerOf, sameOwner } from '../helm/ownership.js';
 import type { ReleaseId } from '../helm/record.js';
@@ -51,5 +52,5 @@ export async function findKeptObjects(
         kept.hooks.push({ ref, resource, object });
     }
   }
-  return kept;
+  return mayChangeManifest(base) ? kept : { ...kept, moved: [], own: [] };
 }

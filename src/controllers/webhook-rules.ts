@@ -102,9 +102,11 @@ function withCondition({ matchConditions = [] }: Webhook, expression: string): W
   return expression.length <= MAX_CONDITION ? [...others, { name: CONDITION_NAME, expression }] : others;
 }
 
+function changesOfPrevious({ rules }: Webhook, { previousWebhooks }: Needs): [string, unknown][] {
+  return previousWebhooks === 'replaced' && rules?.length ? [['rules', []]] : [];
+}
+
 function changesOf(webhook: Webhook, needs: Needs, now: number, started: number): [string, unknown][] {
-  if (isPrevious(webhook))
-    return needs.previousWebhooks === 'replaced' && webhook.rules?.length ? [['rules', []]] : [];
   const name = shortNameOf(webhook);
   const changes: [string, unknown][] = [];
   const rules = RULES[name]?.(needs);
@@ -130,10 +132,12 @@ export function configurationPatch(
   started: number,
 ): Patch {
   return webhooks.flatMap((webhook, index) =>
-    changesOf(webhook, needs, now, started).map(([field, value]) => ({
-      op: 'add' as const,
-      path: `/webhooks/${index}/${field}`,
-      value,
-    })),
+    (isPrevious(webhook) ? changesOfPrevious(webhook, needs) : changesOf(webhook, needs, now, started)).map(
+      ([field, value]) => ({
+        op: 'add' as const,
+        path: `/webhooks/${index}/${field}`,
+        value,
+      }),
+    ),
   );
 }

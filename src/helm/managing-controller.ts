@@ -21,3 +21,8 @@ export function managingControllerOf(
   if (K3S_LABEL in labels || pod?.startsWith(`${k3sJobOf(name)}-`.slice(0, 58))) return 'k3s';
   return contents?.fluxLabelled ? 'Flux' : undefined;
 }
+
+/** Flux keeps a digest of each revision, and does not roll back to one whose manifest someone else has changed. */
+export function mayChangeManifest({ fluxLabelled }: Pick<Contents, 'fluxLabelled'>): boolean {
+  return !fluxLabelled;
+}

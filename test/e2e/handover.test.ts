@@ -84,6 +84,16 @@ describe.concurrent.each(MAJORS)('after a handover on Helm %i', (major) => {
     });
   });
 
+  it("no record of Flux's is changed, since it would not roll back to that", async () => {
+    const space = await newSpace(major);
+    const ofFlux = configMap('own', {}, { labels: { 'helm.toolkit.fluxcd.io/name': 'web' } });
+    await ok(space.install('web', { objects: [ofFlux, moved('first')] }));
+    const { manifest } = await releaseOf(space, 'web', 1);
+    expect(await ok(adopt(space))).toContain('Flux does not roll back to a changed revision');
+    expect(await space.upgrade('web', { objects: [ofFlux, INVALID] })).toMatchObject({ code: 1 });
+    expect((await releaseOf(space, 'web', 1)).manifest).toBe(manifest);
+  });
+
   it('adopt --from changes nothing but the manifest, and uninstall --wait then exits 0', async () => {
     const space = await beforeMove(major);
     const payloads = () => Promise.all([1, 2].map((revision) => payloadOf(space, 'web', revision)));

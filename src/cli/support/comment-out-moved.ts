@@ -1,6 +1,7 @@
 import { describeObject, type ObjectRef } from '../../helm/object.js';
 import { ownerKey, sameOwner, type Owner } from '../../helm/ownership.js';
 import { lists } from '../../helm/contents.js';
+import { mayChangeManifest } from '../../helm/managing-controller.js';
 import { messageOf } from '../../kube/client.js';
 import { visibleOwners } from './context.js';
 import type { Input } from './manifest-input.js';
@@ -26,6 +27,15 @@ export async function commentOutMoved(
     const installed = sameOwner(giver, release) ? 'gone' : await owners.locate(giver);
     if (typeof installed === 'string') continue;
     const objects = refs.filter((ref) => installed.manifests.some((contents) => lists(contents, ref)));
+    if (objects.length && !installed.manifests.every(mayChangeManifest)) {
+      edits.push({
+        release: giver,
+        objects,
+        revisions: [],
+        error: 'Flux does not roll back to a changed revision',
+      });
+      continue;
+    }
     try {
       const note = `it moved to release ${ownerKey(release)}`;
       const revisions = await cluster.records.changeManifests(
