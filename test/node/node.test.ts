@@ -18,7 +18,6 @@ import {
   exec,
   finishMigration,
   MIGRATION,
-  pod,
   running,
   SERVES,
   startCi,
@@ -157,9 +156,10 @@ describe('the chart with its default values', () => {
     });
 
     it("recovers by silence after the restart of Helm's container, since the sidecar could be running Helm", async () => {
-      const space = await upgradeBesideSidecar({ 'stale-after': '15s' });
+      const space = await upgradeBesideSidecar({ 'stale-after': '25s' });
       await crash(space, 'main', `helm${major}`);
-      await expectRecovered(space, 'web', /no sign of life/);
+      expect((await space.statuses('web')).at(-1)).toBe('pending-upgrade');
+      await expectRecovered(space, 'web', /it was silent/);
       await exec(space, 'ci', upgradeScript(space, { marker: 'next' }));
       await expectDeployed(space, 'next');
     });

@@ -1,0 +1,117 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { client, expectDeployed, expectRecovered, newSpace, QUIET, refused } from '../e2e/shared.js';
+import { codesIn } from '../harness/guard.js';
+import { Held, heldUpgrade } from '../harness/held.js';
+import { configMap } from '../harness/objects.js';
+import { Pod } from '../harness/pods.js';
+import { ok, type Command } from '../harness/processes.js';
+import { outlineOf, record } from '../harness/recordings.js';
+import { CHART, type Space, type Values } from '../harness/space.js';
+import { inBothWorlds, recordedSpace } from './built.js';
+
+const PROGRAM = process.env.TEST_NELM;
+
+/** Nelm for the release `web`, with the token of a pod of its own. */
+async function nelmIn(space: Space, podName = 'first', env = {}) {
+  const pod = await Pod.start(await recordedSpace(), `nelm-${space.name}-${podName}`);
+  const call = (verb: string, ...args: string[]): Command =>
+    client.run(PROGRAM!, ['release', verb, '-n', space.name, '-r', 'web', ...args], { user: pod.user, env });
+  const install = (values: Values, ...flags: string[]): Command => {
+    const file = join(client.dir, `${space.name}.yaml`);
+    writeFileSync(file, JSON.stringify(values));
+    return call('install', '--values', file, ...flags, CHART);
+  };
+  return { pod, call, install };
+}
+
+async function life(space: Space, env = {}): Promise<void> {
+  const { install, call } = await nelmIn(space, 'first', env);
+  await ok(install({ objects: [configMap('old')] }));
+  await ok(install({ marker: 'second' }));
+  expect(await space.get(configMap('old'))).toBeUndefined();
+  await ok(call('rollback', '1'));
+  await expectDeployed(space, 'first');
+  await ok(call('uninstall'));
+  expect([await space.statuses('web'), await space.marker('web')]).toEqual([[], undefined]);
+}
+
+const ORDINARY: Record<string, (space: Space) => Promise<void>> = {
+  life,
+  'life-with-native-uninstall': (space) => life(space, { NELM_FEAT_NATIVE_RELEASE_UNINSTALL: 'true' }),
+  async 'auto-rollback'(space) {
+    const { install } = await nelmIn(space);
+    await ok(install({}));
+    const upgrade = install(
+      { marker: 'bad', objects: [configMap('new')], hooks: ['post-upgrade'] },
+      '--auto-rollback',
+    );
+    expect(await (await Held.at(space, 'web', 'post-upgrade', upgrade)).finish(false)).toMatchObject({
+      code: 1,
+    });
+    await expectDeployed(space, 'first');
+  },
+};
+
+describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
+  it.each(Object.entries(ORDINARY))(
+    '%s: is silent, and sends and gets what it does unguarded',
+    async (name, scenario) => {
+      const [guarded, plain] = await inBothWorlds(scenario);
+      expect(await outlineOf(guarded)).toEqual(await outlineOf(plain));
+      expect(codesIn(guarded)).toEqual([]);
+      await record(`nelm-${name}`, guarded);
+    },
+  );
+
+  it.each([{}, { NELM_FEAT_NATIVE_RELEASE_UNINSTALL: 'true' }])(
+    "and a person's Helm keep each other out, with %j",
+    async (env) => {
+      const space = await newSpace(3);
+      const { install, call } = await nelmIn(space, 'first', env);
+      await ok(install({}));
+      const own = await Held.at(
+        space,
+        'web',
+        'pre-upgrade',
+        install({ marker: 'nelm', hooks: ['pre-upgrade'] }),
+      );
+      expect(await space.helm(['rollback', 'web', '1'], { user: 'bob' })).toMatchObject(
+        refused('ReleaseBusy'),
+      );
+      expect(await own.finish()).toMatchObject({ code: 0 });
+
+      await space.remove({ apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'web-pre-upgrade' } });
+      const held = await heldUpgrade(space);
+      const raced = await install({ marker: 'raced' });
+      expect([raced.code, raced.stdout + raced.stderr]).toEqual([
+        1,
+        expect.stringContaining('[helm-guard:ReleaseBusy]'),
+      ]);
+      expect(await call('uninstall')).toMatchObject({ code: 1 });
+      expect(await space.marker('web')).toBe('nelm');
+      expect(await held.finish()).toMatchObject({ code: 0 });
+      await expectDeployed(space, 'held');
+    },
+  );
+
+  it.each(['auto', 'manual'])('carries on after it was killed, with recover=%s', async (recover) => {
+    const space = await newSpace(4, { recover });
+    const first = await nelmIn(space);
+    await ok(first.install({}));
+    await (
+      await Held.at(
+        space,
+        'web',
+        'post-upgrade',
+        first.install({ marker: 'killed', hooks: ['post-upgrade'] }),
+      )
+    ).abandon();
+    await first.pod.remove();
+    if (recover === 'auto') await expectRecovered(space, 'web', /pod/);
+    expect(await (await nelmIn(space, 'second')).install({ marker: 'again' })).toMatchObject(QUIET);
+    await expectDeployed(space, 'again');
+    if (recover === 'manual') await record('nelm-killed', space);
+  });
+});
