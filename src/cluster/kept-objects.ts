@@ -23,6 +23,11 @@ export interface KeptObjects {
   hooks: Live[];
 }
 
+/** `moved` and `own` lead to changes of stored manifests. */
+function forManifestOf(base: Contents, kept: KeptObjects): KeptObjects {
+  return mayChangeManifest(base) ? kept : { ...kept, moved: [], own: [] };
+}
+
 export async function findKeptObjects(
   id: ReleaseId,
   run: Run,
@@ -52,5 +57,5 @@ export async function findKeptObjects(
         kept.hooks.push({ ref, resource, object });
     }
   }
-  return mayChangeManifest(base) ? kept : { ...kept, moved: [], own: [] };
+  return forManifestOf(base, kept);
 }
