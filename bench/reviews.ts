@@ -20,11 +20,12 @@ interface Side {
 const CONNECTIONS = 8;
 const bodyOf = (review: object) => Buffer.from(JSON.stringify(review));
 
+const isSilent = (answer: string) => answer.includes('"allowed":true') && !answer.includes('helm-guard:');
+
 /** Throws unless the review is allowed without a word, which a failure to decide would not be. */
 async function admit(post: Post, body: Buffer): Promise<void> {
   const { text } = await post(body);
-  if (!text.includes('"allowed":true') || text.includes('helm-guard:'))
-    throw new Error(`unexpected answer: ${text}`);
+  if (!isSilent(text)) throw new Error(`unexpected answer: ${text}`);
 }
 
 async function startOpa({ client: { dir } }: Guard) {
@@ -103,7 +104,12 @@ async function latencyBesideLargeRecords(space: Space, post: Post, small: Buffer
   );
   const large = releases.map((release) => bodyOf(reviewOf(space.name, toRecord(release))));
   const pending: Promise<number>[] = [];
-  const arrivals = large.map((body, n) => sleep(200 * n).then(() => timed(() => admit(post, body))));
+  // On a slow machine these arrive faster than they are read, and some are admitted unchecked.
+  let unchecked = 0;
+  const send = async (body: Buffer) => {
+    if (!isSilent((await post(body)).text)) unchecked++;
+  };
+  const arrivals = large.map((body, n) => sleep(200 * n).then(() => timed(() => send(body))));
   // Small reviews are sent on a schedule, so that a stall cannot hide the ones that it would delay.
   for (let n = 0; n < 3000; n++, await sleep(4))
     pending.push(timed(() => admit(post, small[n % small.length]!)));
@@ -114,9 +120,10 @@ async function latencyBesideLargeRecords(space: Space, post: Post, small: Buffer
     'Review',
     'p50',
     'p99',
+    'Not checked in time',
   );
-  row('Object update', quantile(smallTimes, 0.5), quantile(smallTimes, 0.99));
-  row('Large record', quantile(largeTimes, 0.5), quantile(largeTimes, 0.99));
+  row('Object update', quantile(smallTimes, 0.5), quantile(smallTimes, 0.99), '');
+  row('Large record', quantile(largeTimes, 0.5), quantile(largeTimes, 0.99), unchecked);
 }
 
 async function flood(space: Space, { post, pid }: Side): Promise<void> {
