@@ -27,4 +27,8 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - uses: mamba-org/setup-micromamba@v2
+      - name: Allow the user namespaces that the test node runs in
+        run: |
+          sudo apt-get update && sudo apt-get install --yes uidmap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

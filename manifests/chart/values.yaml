@@ -1,5 +1,5 @@
 image:
-  # No image is published: build the Dockerfile, push it, and name it here.
+  # Where you pushed the image that the Dockerfile builds.
   repository: helm-guard
   # Defaults to the chart's appVersion.
   tag: ""

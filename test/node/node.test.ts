@@ -2,13 +2,14 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { probe } from '../../src/cluster/dry-runs.js';
 import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
-import { GUARD_CHART, HOME } from '../harness/chart.js';
+import { GUARD_CHART, HOME, INSTALL_YAML } from '../harness/chart.js';
 import { eventually, expectDeployed, expectRecovered, QUIET, refused } from '../harness/expectations.js';
+import { section } from '../harness/manual.js';
 import { configMap } from '../harness/objects.js';
 import { ok, until } from '../harness/processes.js';
 import { releasedTree } from '../harness/released.js';
 import { Space } from '../harness/space.js';
-import { MAJORS, type Major } from '../harness/tools.js';
+import { MAJORS, ROOT, type Major } from '../harness/tools.js';
 import { failedOpen, underLoad } from './load.js';
 import { NODE_ADDRESS, OneNode } from './node.js';
 import {
@@ -71,15 +72,17 @@ async function deployGuard(major: Major, chart: string, ...flags: string[]): Pro
   await rolledOut();
 }
 
+async function removeGuard(major: Major): Promise<void> {
+  await ok(node.client.helm(major, ['uninstall', 'helm-guard', '-n', HOME]));
+  await inHome('delete', 'pods', '--all', '--grace-period=1');
+}
+
 async function webhooks() {
   return (await readWebhookConfigurations(node.client.api)).flatMap((found) => found.webhooks ?? []);
 }
 
 describe.each(MAJORS)('an installation of 0.1.0, on Helm %i', (major) => {
-  afterAll(async () => {
-    await ok(node.client.helm(major, ['uninstall', 'helm-guard', '-n', HOME]));
-    await inHome('delete', 'pods', '--all', '--grace-period=1');
-  });
+  afterAll(() => removeGuard(major));
 
   it('is upgraded under load with no missed review, and so is the upgrade after that', async () => {
     await deployGuard(major, join(releasedTree(), 'manifests/chart'));
@@ -92,6 +95,35 @@ describe.each(MAJORS)('an installation of 0.1.0, on Helm %i', (major) => {
     };
     expect(await underLoad(await newSpace(major), upgrades)).toEqual(NOTHING_MISSED);
     expect(JSON.stringify(await webhooks())).not.toContain('previous-');
+  });
+});
+
+describe('the install page', () => {
+  // containerd takes this for the same image as the chart's default.
+  const steps = (title: string, space: Space) =>
+    section('install.md', title, space, { manifests: join(ROOT, 'manifests') }, { REGISTRY: 'library' });
+  const modeIn = (namespace: string) => probe(node.client.api, namespace);
+
+  it('rolls out from warn to enforce, and turns off and on again', async () => {
+    const space = await newSpace(3);
+    const rollOut = steps('Roll out', space);
+    await ok(rollOut(2));
+    expect(await modeIn(space.name)).toBe('warn');
+    for (const step of [3, 4]) await ok(rollOut(step));
+    await eventually(async () =>
+      expect([await modeIn(space.name), await modeIn('default')]).toEqual(['enforce', 'enforce']),
+    );
+    await ok(steps('Turn it off', space)(0));
+    await eventually(async () => expect(await modeIn(space.name)).toBeUndefined());
+    await deployGuard(3, GUARD_CHART);
+    await removeGuard(3);
+  });
+
+  it('installs without Helm', async () => {
+    await ok(steps('Roll out', await newSpace(3))(5));
+    await rolledOut();
+    expect(await modeIn('default')).toBe('enforce');
+    await ok(node.client.kubectl(['delete', '-f', INSTALL_YAML]));
   });
 });
 
