@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
@@ -106,7 +106,12 @@ describe.each(MAJORS)('behind a Service, installed by Helm %i', (major) => {
     const { client } = own.plane;
     const helm = (...args: string[]) => ok(client.helm(major, [...args, '-n', HOME]));
     await helm('uninstall', 'helm-guard');
-    await helm('install', 'helm-guard', GUARD_CHART);
+    // A replica on loopback cannot count on the Service's port being free.
+    const chart = join(client.dir, 'chart');
+    cpSync(GUARD_CHART, chart, { recursive: true });
+    const template = join(chart, 'templates/_webhooks.tpl');
+    writeFileSync(template, readFileSync(template, 'utf8').replace('port: 9443', `port: ${own.guard.port}`));
+    await helm('install', 'helm-guard', chart);
     client.addUser('guard', await client.token(HOME, 'helm-guard'));
     // There are no nodes, so the Service is pointed at the replica on loopback.
     const redirect = (spec: object) =>
@@ -115,19 +120,11 @@ describe.each(MAJORS)('behind a Service, installed by Helm %i', (major) => {
         contentType: 'application/merge-patch+json',
       });
     await redirect({ type: 'ExternalName', externalName: '127.0.0.1' });
-    for (const { kind, webhooks = [] } of await readWebhookConfigurations(client.api)) {
-      const ports = webhooks.map((_, n) => ({
-        op: 'replace',
-        path: `/webhooks/${n}/clientConfig/service/port`,
-        value: own.guard.port,
-      }));
-      await ok(client.kubectl(['patch', kind!, 'helm-guard', '--type=json', '-p', JSON.stringify(ports)]));
-    }
     await own.guard.scale(1);
 
     const written = async () => (await readWebhookConfigurations(client.api)).map(({ webhooks }) => webhooks);
     const before = await written();
-    await helm('upgrade', 'helm-guard', GUARD_CHART, '--set', 'replicas=3');
+    await helm('upgrade', 'helm-guard', chart, '--set', 'replicas=3');
     expect(await written()).toEqual(before);
     const space = await Space.create(client, major);
     await ok(space.install('web'));

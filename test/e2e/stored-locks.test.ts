@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { GUARD_CHART, HOME } from '../harness/chart.js';
 import { CLI } from '../harness/client.js';
-import { guardLog, type Replica } from '../harness/guard.js';
+import { Guard, guardLog, type Replica } from '../harness/guard.js';
 import { heldAt, heldUpgrade } from '../harness/held.js';
-import { ok } from '../harness/processes.js';
+import { freePort, ok } from '../harness/processes.js';
 import { Space } from '../harness/space.js';
 import { MAJORS, type Major } from '../harness/tools.js';
 import { ownPlane } from './own-plane.js';
@@ -77,6 +77,26 @@ describe.each(MAJORS)('an installation of 0.1.0, on Helm %i', (major) => {
       expect(guardLog(own.plane.client)).not.toMatch(/"stack"|GuardUnavailable/);
     },
   );
+
+  it.each([
+    ['the same URL', () => own.guard.port],
+    ['another URL', freePort],
+  ])('is upgraded twice before a new replica starts at %s', async (_, portOf) => {
+    await own.guard.removeAll();
+    await helm('uninstall', 'helm-guard');
+    await own.guard.install({}, major);
+    const { client } = own.plane;
+    client.addUser('guard', await client.token(HOME, 'helm-guard'));
+    const port = await portOf();
+    const next = port === own.guard.port ? own.guard : new Guard(client, port);
+    next.program = [process.execPath, CLI];
+    const upgrade = () =>
+      helm('upgrade', 'helm-guard', GUARD_CHART, `--set=webhook.url=https://127.0.0.1:${port}`);
+    await upgrade().then(upgrade);
+    await next.scale(1);
+    expect(await client.cli(major, ['doctor'])).toMatchObject({ code: 0 });
+    await next.removeAll();
+  });
 });
 
 describe('a Lease that was damaged by hand', () => {

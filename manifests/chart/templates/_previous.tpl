@@ -4,13 +4,24 @@ That one upgrade keeps the old webhooks as previous-NAME. They use the Service's
 old replicas. A new replica removes their rules once it answers, and the next upgrade drops them.
 */}}
 
-{{/* The webhooks of 0.1.0 in the cluster, as list items. Takes the configuration's kind. */}}
+{{/* The webhooks of 0.1.0 in the cluster, as list items. Takes root, and kind, the configuration's. */}}
 {{- define "helm-guard.previousWebhooks" -}}
-{{- range (lookup "admissionregistration.k8s.io/v1" . "" "helm-guard").webhooks }}
-  {{- $path := .clientConfig.url | default (dig "service" "path" "" .clientConfig) }}
-  {{- if and .rules (regexMatch "/(validate|mutate)(-policy)?$" $path) }}
-    {{- /* They outlive their replicas for a moment, so they fail open. The new webhooks keep on-outage=deny. */}}
-- {{ merge (dict "name" (print "previous-" (trimPrefix "previous-" .name)) "failurePolicy" "Ignore") . | toJson }}
+{{- $kept := dict }}
+{{- range (lookup "admissionregistration.k8s.io/v1" .kind "" "helm-guard").webhooks }}
+  {{- /* One that points elsewhere than the new webhooks is left out, since the confinement allows only one server. */}}
+  {{- $path := "" }}
+  {{- if $.root.Values.webhook.url }}
+    {{- $path = .clientConfig.url | default "" | trimPrefix (trimSuffix "/" $.root.Values.webhook.url) }}
+  {{- else if eq (dig "service" "port" 0 .clientConfig | int) 443 }}
+    {{- $path = .clientConfig.service.path | default "" }}
   {{- end }}
+  {{- if and .rules (regexMatch "^/(validate|mutate)(-policy)?$" $path) }}
+    {{- $name := print "previous-" (trimPrefix "previous-" .name) }}
+    {{- /* They outlive their replicas for a moment, so they fail open. The new webhooks keep on-outage=deny. */}}
+    {{- $_ := set $kept $name (merge (dict "name" $name "failurePolicy" "Ignore") .) }}
+  {{- end }}
+{{- end }}
+{{- range $kept }}
+- {{ toJson . }}
 {{- end }}
 {{- end }}

@@ -39,7 +39,7 @@ clientConfig:
 {{- $url := include "helm-guard.baseUrl" .root }}
 {{- range $kind := list "ValidatingWebhookConfiguration" "MutatingWebhookConfiguration" }}
   {{- range (lookup "admissionregistration.k8s.io/v1" $kind "" "helm-guard").webhooks }}
-    {{- if and (eq .name (print $.name ".helm-guard.io")) (hasPrefix $url (.clientConfig.url | default "")) }}
+    {{- if and (eq .name (print $.name ".helm-guard.io")) (hasPrefix (print $url $.name "/") (.clientConfig.url | default "")) }}
       {{- $url = .clientConfig.url }}
     {{- end }}
   {{- end }}

@@ -82,7 +82,7 @@ spec:
   ports:
     - { name: reviews, port: 9443, targetPort: reviews }
     - { name: health, port: 8080, targetPort: health }
-    {{- if include "helm-guard.previousWebhooks" "ValidatingWebhookConfiguration" }}
+    {{- if include "helm-guard.previousWebhooks" (dict "root" . "kind" "ValidatingWebhookConfiguration") }}
     # Only the pods of 0.1.0 have a port of this name.
     - { name: webhook, port: 443, targetPort: webhook }
     {{- end }}

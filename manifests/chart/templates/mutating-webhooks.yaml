@@ -20,7 +20,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "helm-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- with include "helm-guard.previousWebhooks" "MutatingWebhookConfiguration" }}{{ . | indent 2 }}{{ end }}
+  {{- with include "helm-guard.previousWebhooks" (dict "root" . "kind" "MutatingWebhookConfiguration") }}{{ . | indent 2 }}{{ end }}
   - {{ include "helm-guard.webhook" (dict "root" . "name" "adopt" "failure" "Ignore" "timeoutPercent" 30) | nindent 4 | trim }}
     rules:
       {{- range $group, $resources := $adoptable }}

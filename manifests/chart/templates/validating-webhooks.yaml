@@ -3,7 +3,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "helm-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- with include "helm-guard.previousWebhooks" "ValidatingWebhookConfiguration" }}{{ . | indent 2 }}{{ end }}
+  {{- with include "helm-guard.previousWebhooks" (dict "root" . "kind" "ValidatingWebhookConfiguration") }}{{ . | indent 2 }}{{ end }}
   # The first write of an operation. Its manifest is compared with the cluster, which takes the longest.
   - {{ include "helm-guard.webhook" (dict "root" . "name" "records" "failure" "Ignore" "timeoutPercent" 100) | nindent 4 | trim }}
     rules:
