@@ -84,6 +84,10 @@ export function kubectlCommand(verb: string, object: ObjectRef, ...rest: string[
   return command('kubectl', verb, `${groupKind(object).toLowerCase()}/${object.name}`, ...scope, ...rest);
 }
 
+export function keepCommand(object: ObjectRef): string {
+  return kubectlCommand('annotate', object, '--overwrite', 'helm.sh/resource-policy=keep');
+}
+
 /** Stands for flags that are not known or must not be printed. Helm and helm-guard reject the word. */
 export const YOUR_FLAGS = 'YOUR_HELM_FLAGS';
 

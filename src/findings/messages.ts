@@ -10,6 +10,7 @@ import {
   command,
   guardCommand,
   helmCommand,
+  keepCommand,
   kubectlCommand,
   liftProtectionCommand,
   replaceCommand,
@@ -114,6 +115,9 @@ const WRITERS: Writers = {
   ],
   ObjectKept: (finding) => [
     `${describeObject(finding.object)} was kept: ${whyKept(finding)}.`,
+    ...(finding.answer === 'fails-operation'
+      ? [`To keep it and go on, run this and retry: ${keepCommand(finding.object)}`]
+      : []),
     finding.reason === 'owned'
       ? `See: ${kubectlCommand('describe', finding.object)}`
       : `If you do want it gone: ${kubectlCommand('delete', finding.object)}`,

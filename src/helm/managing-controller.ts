@@ -23,6 +23,6 @@ export function managingControllerOf(
 }
 
 /** Flux keeps a digest of each revision, and does not roll back to one whose manifest someone else has changed. */
-export function mayChangeManifest({ fluxLabelled }: Pick<Contents, 'fluxLabelled'>): boolean {
-  return !fluxLabelled;
+export function mayChangeManifest(contents: Pick<Contents, 'fluxLabelled'> | undefined): boolean {
+  return !contents?.fluxLabelled;
 }

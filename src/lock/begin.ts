@@ -1,7 +1,7 @@
 import { operationOf } from '../helm/record.js';
 import { newRun, refuse, refuseAsBusy, refuseAsStale } from './decision.js';
 import type { Action, Decision, LockFinding, RunAction, Step } from './decision.js';
-import { isFromBackup, isStale } from './events.js';
+import { isFromBackup, isOpenedByNelm, isStale } from './events.js';
 import { fenceOvertaken, suspend } from './reconcile.js';
 import { blockerOf, change, forget, holderOf, isActive, remember, type Lock, type Run } from './state.js';
 import { FENCE_TIME, RACE_WAIT } from './timers.js';
@@ -55,7 +55,10 @@ export const acquire: Action = (step) => {
       ? isStale(write) || write.revision < (history.head?.revision ?? 0)
       : write.status === 'pending-install' && history.head?.status === 'deployed';
   if (outdated) return holder ? refuseAsBusy(step, holder) : refuseAsStale(step);
-  return holder ? contend(step, holder) : take(step, lock);
+  if (!holder) return take(step, lock);
+  // Nelm begins only when its own lock is free, so its earlier run has ended. Its timeout leaves the record open.
+  const followsNelm = holder.byNelm && holder.state === 'holding' && isOpenedByNelm(write);
+  return followsNelm ? take(step, suspend(lock, holder, step.now)) : contend(step, holder);
 };
 
 /** A new operation, which protection may refuse. */

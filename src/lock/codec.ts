@@ -40,6 +40,7 @@ const Entry = v.object({
   hookFailed: flag,
   adopting: flag,
   listsLeases: flag,
+  byNelm: flag,
   shared: flag,
   ended: flag,
   superseded: flag,

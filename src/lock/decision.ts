@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../helm/object.js';
 import { operationOf, type HistoryView, type Operation, type ReleaseId } from '../helm/record.js';
-import type { RecordWrite } from './events.js';
+import { isOpenedByNelm, type RecordWrite } from './events.js';
 import {
   blockerOf,
   holderOf,
@@ -76,6 +76,7 @@ export function newRun({ write, history: { head, deployed }, now }: Step, state:
     seen: now,
     from: write.verb === 'create' ? undefined : write.old.status,
     base: (fromHead ? head : (deployed ?? head))?.revision,
+    byNelm: isOpenedByNelm(write) || undefined,
     ...details,
   };
 }

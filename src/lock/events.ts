@@ -55,6 +55,11 @@ export function isRestamped({ stamps, old }: RecordWrite): boolean {
   return stamps.lastDeployed !== old.stamps.lastDeployed && stamps.deleted === old.stamps.deleted;
 }
 
+/** Helm describes each revision that it opens, as in "Preparing upgrade". Nelm describes none. */
+export function isOpenedByNelm({ status, stamps }: RecordWrite): boolean {
+  return operationOf(status) !== undefined && stamps.lastDeployed !== '' && stamps.summary === '';
+}
+
 /** Whether the writer read the record before it was replaced, uninstalled or resumed. */
 export function isStale({ status, stamps, old }: RecordWrite): boolean {
   const [mine, stored] = [stamps.lastDeployed, old.stamps.lastDeployed];

@@ -79,6 +79,8 @@ export interface Run {
   adopting?: boolean;
   /** Its manifest or the one before it lists Leases, whose deletes are otherwise not reviewed. */
   listsLeases?: boolean;
+  /** It is Nelm's, which has a lock of its own, and waits until each object that it deletes is gone. */
+  byNelm?: boolean;
   /** Its caller has begun another operation since. A replica of 0.1.0 would otherwise fence that one too. */
   shared?: boolean;
 }

@@ -26,8 +26,11 @@ export type ObjectKept = Reason & {
   code: 'ObjectKept';
   object: ObjectRef;
   deleter: Owner;
-  /** A running Helm is told that the object is gone. When the sender is more likely a person, it is not. */
-  answer: 'gone' | 'forbidden';
+  /**
+   * A running Helm is told that the object is gone. When the sender is more likely a person, it is not.
+   * Nelm would wait for ever for the object to go, so its operation has to fail.
+   */
+  answer: 'gone' | 'forbidden' | 'fails-operation';
 };
 
 /** Whether deleting this object deletes others with it. */
@@ -81,17 +84,26 @@ function reasonToKeep(
   return prunesOwnHook(request, sender) ? { reason: 'hook' } : undefined;
 }
 
+function answerTo(
+  { run, own }: Sender,
+  { reason }: Reason,
+  { metadata }: ObjectRequest,
+): ObjectKept['answer'] {
+  if (!isHolder(run) && run.state !== 'cleaning') return 'forbidden';
+  if (run.byNelm) return 'fails-operation';
+  // Helm 3 would wait out its timeout for a hook to vanish, and then fail without the reason.
+  return reason === 'depended-on' && !own?.applyMethod && hookEventsOf(metadata) ? 'forbidden' : 'gone';
+}
+
 /** No run deletes what is another release's, what another depends on, or what is not its own to delete yet. */
 export function judgeRemoval(
   request: ObjectRequest,
   sender: Sender,
   affected: AffectedReleases,
 ): ObjectKept | undefined {
-  const { run, release, own } = sender;
   const reason =
-    request.verb === 'delete' && run.caller ? reasonToKeep(request, sender, affected) : undefined;
-  // Helm 3 would wait out its timeout for a hook to vanish, and then fail without the reason.
-  const awaited = reason?.reason === 'depended-on' && !own?.applyMethod && hookEventsOf(request.metadata);
-  const answer = (isHolder(run) || run.state === 'cleaning') && !awaited ? 'gone' : 'forbidden';
-  return reason && { ...reason, code: 'ObjectKept', object: request.ref, deleter: release, answer };
+    request.verb === 'delete' && sender.run.caller ? reasonToKeep(request, sender, affected) : undefined;
+  if (!reason) return undefined;
+  const answer = answerTo(sender, reason, request);
+  return { ...reason, code: 'ObjectKept', object: request.ref, deleter: sender.release, answer };
 }

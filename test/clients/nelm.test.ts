@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { client, expectDeployed, expectRecovered, newSpace, QUIET, refused } from '../e2e/shared.js';
 import { codesIn } from '../harness/guard.js';
 import { Held, heldUpgrade } from '../harness/held.js';
-import { configMap } from '../harness/objects.js';
+import { configMap, widget, widgetDefinition, workload } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok, type Command } from '../harness/processes.js';
 import { outlineOf, record } from '../harness/recordings.js';
@@ -95,6 +95,37 @@ describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
       await expectDeployed(space, 'held');
     },
   );
+
+  it('goes on at once after its own timeout, which leaves its record pending', async () => {
+    const space = await newSpace(4);
+    const { install } = await nelmIn(space);
+    await ok(install({}));
+    expect(await install({ objects: [workload('Deployment', 'app')] }, '--timeout=8s')).toMatchObject({
+      code: 1,
+    });
+    expect(await space.statuses('web')).toEqual(['deployed', 'pending-upgrade']);
+    expect(await install({ marker: 'again' })).toMatchObject(QUIET);
+    await expectDeployed(space, 'again');
+    expect(codesIn(space)).toEqual([]);
+    await record('nelm-timeout', space);
+  });
+
+  it('is told why a CRD is kept instead of waiting for it to go, and how to go on', async () => {
+    const space = await newSpace(4);
+    const { install } = await nelmIn(space);
+    const group = `${space.name}.example.com`;
+    const [definition, instance] = [widgetDefinition(group), widget(group, 'data')];
+    await ok(install({ objects: [definition] }));
+    await ok(space.install('other', { objects: [instance] }));
+    const { code, stdout, stderr } = await install({ marker: 'second' }, '--timeout=30s');
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('[helm-guard:ObjectKept]')]);
+    // Nelm wraps its lines.
+    const [, advice] = /kubectl (annotate .*=keep)/.exec((stdout + stderr).replaceAll(/[\s↵]+/g, ' '))!;
+    await ok(client.kubectl(advice!.split(' ')));
+    await ok(install({ marker: 'second' }));
+    await expectDeployed(space, 'second');
+    expect(await space.ownerOf(instance)).toBe('other');
+  });
 
   it.each(['auto', 'manual'])('carries on after it was killed, with recover=%s', async (recover) => {
     const space = await newSpace(4, { recover });

@@ -5,7 +5,7 @@ import { configMap } from '../harness/objects.js';
 import { ok } from '../harness/processes.js';
 import { CHART, type Space } from '../harness/space.js';
 import { MAJORS } from '../harness/tools.js';
-import { chartOf, client, eventually, expectDeployed, newSpace, refused } from './shared.js';
+import { chartOf, eventually, expectDeployed, newSpace, refused } from './shared.js';
 
 async function uidOf(space: Space, name: string): Promise<string> {
   return (await space.get(configMap(name)))!.metadata.uid!;

@@ -3,27 +3,17 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { probe } from '../../src/cluster/dry-runs.js';
 import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
 import { GUARD_CHART, HOME, INSTALL_YAML } from '../harness/chart.js';
-import { eventually, expectDeployed, expectRecovered, QUIET, refused } from '../harness/expectations.js';
+import { eventually, expectDeployed, QUIET, refused } from '../harness/expectations.js';
 import { section } from '../harness/manual.js';
 import { configMap } from '../harness/objects.js';
 import { ok, until } from '../harness/processes.js';
 import { releasedTree } from '../harness/released.js';
 import { Space } from '../harness/space.js';
 import { MAJORS, ROOT, type Major } from '../harness/tools.js';
+import { describeHelmInPods } from './helm-in-pods.js';
 import { failedOpen, underLoad } from './load.js';
 import { NODE_ADDRESS, OneNode } from './node.js';
-import {
-  container,
-  crash,
-  deployment,
-  exec,
-  finishMigration,
-  MIGRATION,
-  running,
-  SERVES,
-  startCi,
-  upgradeScript,
-} from './workloads.js';
+import { container, finishMigration, MIGRATION, running, SERVES, startCi } from './workloads.js';
 
 // The tests share one node, because building the images and starting it takes minutes.
 let node: OneNode;
@@ -37,8 +27,6 @@ const NOTHING_MISSED = {
   probes: expect.toSatisfy((n) => n > 20),
   upgrades: expect.toSatisfy((n) => n > 1),
 };
-
-const CRASHED = /(CrashLoopBackOff|Error) +[1-9]/;
 
 async function replicas(): Promise<{ address: string; ready: boolean; restarts: number }[]> {
   type Status = { podIP: string; containerStatuses?: { ready: boolean; restartCount: number }[] };
@@ -135,101 +123,7 @@ describe('the chart with its default values', () => {
     expect(await node.client.cli(4, ['doctor'])).toMatchObject({ code: 0 });
   });
 
-  describe.concurrent.each(MAJORS)('with Helm %i', (major) => {
-    // It never gets ready, so `--wait` keeps the upgrade open, and no hook runs that recovery would wait for.
-    const waiting = {
-      marker: 'killed',
-      objects: [deployment(SERVES, { readinessProbe: { exec: { command: ['false'] } } })],
-    };
-    const pending = (space: Space) =>
-      eventually(async () => expect(await space.marker('web')).toBe('killed'));
-
-    it('recovers a release whose Helm was killed with its pod', async () => {
-      const space = await newSpace(major);
-      await ok(space.install('web'));
-      const ci = await startCi(space, {
-        containers: [container('main', upgradeScript(space, waiting, '--wait'))],
-      });
-      await pending(space);
-      expect(await space.helm(['rollback', 'web', '1'], { user: 'bob' })).toMatchObject(
-        refused('ReleaseBusy'),
-      );
-      await space.remove(ci);
-      await expectRecovered(space, 'web', /pod/);
-      expect(await space.upgrade('web', { marker: 'next' }, { user: 'bob' })).toMatchObject(QUIET);
-    });
-
-    async function upgradeBesideSidecar(policy = {}): Promise<Space> {
-      const space = await newSpace(major, policy);
-      await ok(space.install('web'));
-      const once = `[ -e /shared/ran ] && ${SERVES}; touch /shared/ran; ${upgradeScript(space, waiting, '--wait')}`;
-      await startCi(space, {
-        restartPolicy: 'Always',
-        volumes: [{ name: 'shared', emptyDir: {} }],
-        initContainers: [{ ...container('sidecar', `${SERVES}; exit 1`), restartPolicy: 'Always' }],
-        containers: [
-          { ...container('main', once), volumeMounts: [{ name: 'shared', mountPath: '/shared' }] },
-        ],
-      });
-      await pending(space);
-      return space;
-    }
-
-    it("does not take a sidecar's restart for Helm's, and recovers at once when both have restarted", async () => {
-      const space = await upgradeBesideSidecar();
-      await crash(space, 'sidecar', 'sleep');
-      expect(await space.helm(['rollback', 'web', '1'], { user: 'bob' })).toMatchObject(
-        refused('ReleaseBusy'),
-      );
-      await crash(space, 'main', `helm${major}`);
-      await expectRecovered(space, 'web', /container/);
-      await exec(space, 'ci', upgradeScript(space, { marker: 'next' }));
-      await expectDeployed(space, 'next');
-    });
-
-    it("recovers by silence after the restart of Helm's container, since the sidecar could be running Helm", async () => {
-      const space = await upgradeBesideSidecar({ 'stale-after': '25s' });
-      await crash(space, 'main', `helm${major}`);
-      expect((await space.statuses('web')).at(-1)).toBe('pending-upgrade');
-      await expectRecovered(space, 'web', /it was silent/);
-      await exec(space, 'ci', upgradeScript(space, { marker: 'next' }));
-      await expectDeployed(space, 'next');
-    });
-
-    it('waits for the migration of a dead upgrade, and recovers when that has finished', async () => {
-      const space = await newSpace(major);
-      await ok(space.install('web'));
-      const ci = await startCi(space, {
-        containers: [container('main', upgradeScript(space, { objects: [MIGRATION] }))],
-      });
-      await running(space, 'job/migrate');
-      await space.remove(ci);
-      expect(await space.helm(['rollback', 'web', '1'], { user: 'bob' })).toMatchObject(
-        refused('ReleaseBusy'),
-      );
-      expect((await space.cli(['status', 'web'])).stdout).toContain('migrate');
-      await finishMigration(space);
-      await expectRecovered(space, 'web', /pod/);
-      expect(await space.upgrade('web', { marker: 'next' }, { user: 'bob' })).toMatchObject(QUIET);
-    });
-
-    it('lets a crash-looping rollout roll back, and takes its restarts for no sign of life', async () => {
-      const space = await newSpace(major, { 'stale-after': '20s' });
-      await ok(space.install('web', { objects: [deployment(SERVES)] }, { flags: ['--wait'] }));
-      const crashing = { marker: 'killed', objects: [deployment('exit 1')] };
-      const failed = await space.upgrade('web', crashing, { flags: [space.atomic, '--timeout=12s'] });
-      expect(failed).toMatchObject({ ...QUIET, code: 1 });
-      await expectDeployed(space, 'first');
-
-      const upgrade = space.upgrade('web', crashing, { user: 'alice', flags: ['--wait'] });
-      await eventually(async () => expect(await ok(space.kubectl(['get', 'pods']))).toMatch(CRASHED));
-      expect((await space.statuses('web')).at(-1)).toBe('pending-upgrade');
-      upgrade.child.kill('SIGKILL');
-      await expectRecovered(space, 'web', /by alice did not finish/);
-      expect(await ok(space.kubectl(['get', 'pods']))).toMatch(CRASHED);
-      expect(await space.helm(['rollback', 'web', '1', '--wait'])).toMatchObject(QUIET);
-    });
-  });
+  describeHelmInPods(newSpace);
 
   it.each([
     ['the pod network', false],

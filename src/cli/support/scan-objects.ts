@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { guardCommand, helmCommand, kubectlCommand } from '../../findings/commands.js';
+import { guardCommand, helmCommand, keepCommand } from '../../findings/commands.js';
 import { FLUX_LABEL, HOOK_ANNOTATION, isKeptByPolicy, type Listed } from '../../helm/contents.js';
 import { describeObject, groupKind, type ObjectRef } from '../../helm/object.js';
 import { isAdoptedBy, MANAGED_BY, ownerKey, ownerOf, sameOwner, type Owner } from '../../helm/ownership.js';
@@ -109,7 +109,7 @@ async function orphan(live: Live, owner: Owner, { owners, leftoversOf }: Scope):
   const why = installed === 'gone' ? 'is not installed' : 'does not list it';
   const how = isAdoptedBy(metadata, owner) ? 'was adopted for' : 'names';
   const detail = `${describeObject(ref)} ${how} this release, which ${why}; delete it, or mark it as kept`;
-  const fix = kubectlCommand('annotate', ref, '--overwrite', 'helm.sh/resource-policy=keep');
+  const fix = keepCommand(ref);
   return [{ ...about, problem: 'orphan', detail, fix }];
 }
 
