@@ -21,8 +21,12 @@ const { metafile } = await build({
   metafile: true,
   // Piscina starts its threads from a file in its own package.
   external: ['piscina'],
-  // Its default build loads its parts in a way that no bundler can follow.
-  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+  alias: {
+    // Its default build loads its parts in a way that no bundler can follow.
+    'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
+    // node-fetch wants only its URL class. Loading it makes Node 24 print a deprecation warning.
+    'whatwg-url': 'node:url',
+  },
   // The CommonJS libraries load Node's own modules with `require`, which an ES module lacks.
   banner: {
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",

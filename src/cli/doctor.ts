@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readBundle } from '../certs/bundle.js';
 import { command } from '../findings/commands.js';
-import { hasStatus, ignoring } from '../kube/client.js';
+import { hasStatus, ignoring, type Kube } from '../kube/client.js';
 import { probe } from '../cluster/dry-runs.js';
 import type { CliContext } from './support/context.js';
 import { BUILT_IN_POLICY, readPolicy } from '../policy/policy.js';
@@ -47,6 +48,17 @@ function checkInstallation({ configurations, home, policies }: CliContext): Resu
   ];
 }
 
+/** The Service takes a moment to reach replicas that have just become ready, as after `helm install --wait`. */
+const PATIENCE = 3000;
+const PROBE_INTERVAL = 250;
+
+async function probeUntil(deadline: number, kube: Kube, namespace: string): Promise<string | undefined> {
+  const mode = await probe(kube, namespace);
+  if (mode || Date.now() >= deadline) return mode;
+  await sleep(PROBE_INTERVAL);
+  return probeUntil(deadline, kube, namespace);
+}
+
 async function checkNamespace(
   namespace: string,
   { kube, policies, home, suggest }: CliContext,
@@ -62,8 +74,9 @@ async function checkNamespace(
     ...results,
     { check: 'admission', state, detail },
   ];
+  const off = metadata && policies.read(metadata).mode === 'off';
   try {
-    const mode = await probe(kube, namespace);
+    const mode = await probeUntil(Date.now() + (home && !off ? PATIENCE : 0), kube, namespace);
     if (mode) return admission('ok', `the webhook answers for namespace ${namespace}, in mode ${mode}`);
   } catch (error) {
     if (hasStatus(error, 403, 404))
@@ -71,8 +84,7 @@ async function checkNamespace(
     if (!hasStatus(error, 500)) throw error;
     return admission('failed', `Helm is refused in namespace ${namespace}: ${error.message}`);
   }
-  if (metadata && policies.read(metadata).mode === 'off')
-    return admission('failed', `the mode is off in namespace ${namespace}`);
+  if (off) return admission('failed', `the mode is off in namespace ${namespace}`);
   const next = home
     ? `; see: ${suggest(command('kubectl', 'logs', 'deployment/helm-guard', '-n', home))}`
     : '';

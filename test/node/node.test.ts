@@ -3,13 +3,14 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { probe } from '../../src/cluster/dry-runs.js';
 import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
 import { GUARD_CHART, HOME, INSTALL_YAML } from '../harness/chart.js';
+import { CLI } from '../harness/client.js';
 import { eventually, expectDeployed, QUIET, refused } from '../harness/expectations.js';
 import { section } from '../harness/manual.js';
 import { configMap } from '../harness/objects.js';
 import { ok, until } from '../harness/processes.js';
 import { releasedTree } from '../harness/released.js';
 import { Space } from '../harness/space.js';
-import { MAJORS, ROOT, type Major } from '../harness/tools.js';
+import { MAJORS, ROOT, tool, type Major } from '../harness/tools.js';
 import { describeHelmInPods } from './helm-in-pods.js';
 import { failedOpen, underLoad } from './load.js';
 import { NODE_ADDRESS, OneNode } from './node.js';
@@ -118,9 +119,10 @@ describe('the install page', () => {
 describe('the chart with its default values', () => {
   beforeAll(() => deployGuard(4, GUARD_CHART));
 
-  it('runs on Node 24, and satisfies doctor', async () => {
+  it('runs on Node 24, logs only JSON, and satisfies doctor', async () => {
     expect(await inHome('exec', 'deployment/helm-guard', '--', 'node', '--version')).toMatch(/^v24\./);
-    expect(await node.client.cli(4, ['doctor'])).toMatchObject({ code: 0 });
+    expect(await inHome('logs', 'deployment/helm-guard')).toMatch(/^(\{.*\}\n)+$/);
+    expect(await node.client.run(tool('node24'), [CLI, 'doctor'])).toMatchObject({ code: 0, stderr: '' });
   });
 
   describeHelmInPods(newSpace);
