@@ -23,7 +23,7 @@ export interface KeptObjects {
   hooks: Live[];
 }
 
-/** `moved` and `own` lead to changes of stored manifests. */
+/** Gives no `moved` or `own` objects where the manifest may not change, since those would be commented out. */
 function forManifestOf(base: Contents, kept: KeptObjects): KeptObjects {
   return mayChangeManifest(base) ? kept : { ...kept, moved: [], own: [] };
 }

@@ -44,8 +44,14 @@ function firstEvidence(holder: Run, head: Revision, unlockedBy: string | undefin
 }
 
 /** Whether a hook could change the verdict that the record and the pod give. */
-function hooksMatter({ operation, progress }: Run, verdict: Verdict): boolean {
-  return verdict.dead || progress?.inHook === true || operation === 'rollback' || operation === 'uninstall';
+function hooksMatter({ operation, progress, byNelm }: Run, verdict: Verdict): boolean {
+  return (
+    verdict.dead ||
+    progress?.inHook === true ||
+    byNelm === true ||
+    operation === 'rollback' ||
+    operation === 'uninstall'
+  );
 }
 
 /** Nobody vouches for an unknown holder's record, so outside its namespace it sees only what is Helm's own. */

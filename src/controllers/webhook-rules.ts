@@ -13,7 +13,7 @@ export interface Needs extends ExtraReviews {
   groups: string[];
   /** Where protection may refuse an upgrade, and so the pruning with which that begins. */
   protectedNamespaces: string[];
-  /** Whether the webhooks that an upgrade from 0.1.0 kept may still be the only ones that are answered. */
+  /** The webhooks that an upgrade from 0.1.0 kept are `needed` until the API server reaches a new replica. */
   previousWebhooks: 'needed' | 'replaced';
 }
 

@@ -27,6 +27,14 @@ export function takenOver({ write, verdict }: Step, holder: Run): LockFinding | 
   return { code: 'OperationTakenOver', release: write.release, blocker: blockerOf(holder) };
 }
 
+/**
+ * Nelm leaves its record open when it times out. It begins only while its own lock is free, so its earlier run has
+ * ended, and only a hook of that run can still be at work.
+ */
+function followsNelm({ write, verdict }: Step, holder: Run): boolean {
+  return holder.byNelm === true && isOpenedByNelm(write) && verdict?.cause !== 'hook';
+}
+
 /** One operation per release: another run has the lock, and this one gets it only if that is safe. */
 function contend(step: Step, holder: Run): Decision {
   const { write, lock, now, verdict } = step;
@@ -41,7 +49,8 @@ function contend(step: Step, holder: Run): Decision {
   if (!verdict) return { outcome: 'needs-verdict', holder };
   const taken = take(step, suspend(lock, holder, now, undefined, verdict));
   if (repeats) return { ...taken, finding: takenOver(step, holder) };
-  return verdict.dead ? { ...taken, dead: holder } : refuseAsBusy(step, holder);
+  if (verdict.dead) return { ...taken, dead: holder };
+  return followsNelm(step, holder) ? taken : refuseAsBusy(step, holder);
 }
 
 /** Takes the lock if it is free or its holder is dead. */
@@ -55,10 +64,7 @@ export const acquire: Action = (step) => {
       ? isStale(write) || write.revision < (history.head?.revision ?? 0)
       : write.status === 'pending-install' && history.head?.status === 'deployed';
   if (outdated) return holder ? refuseAsBusy(step, holder) : refuseAsStale(step);
-  if (!holder) return take(step, lock);
-  // Nelm begins only when its own lock is free, so its earlier run has ended. Its timeout leaves the record open.
-  const followsNelm = holder.byNelm && holder.state === 'holding' && isOpenedByNelm(write);
-  return followsNelm ? take(step, suspend(lock, holder, step.now)) : contend(step, holder);
+  return holder ? contend(step, holder) : take(step, lock);
 };
 
 /** A new operation, which protection may refuse. */

@@ -5,10 +5,10 @@ import { endJob, heldUpgrade, hookStarted } from '../harness/held.js';
 import { configMap, INVALID } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok, until } from '../harness/processes.js';
-import { outlineOf, record } from '../harness/recordings.js';
+import { record } from '../harness/recordings.js';
 import type { Space } from '../harness/space.js';
 import { memberOf } from '../harness/tenant.js';
-import { inBothWorlds, recordedSpace } from './built.js';
+import { expectSameRequests, inBothWorlds, recordedSpace } from './flux-and-nelm.js';
 import { Flux, helmRelease } from './flux.js';
 
 const PROGRAM = process.env.TEST_HELM_CONTROLLER;
@@ -88,7 +88,7 @@ describe.skipIf(!PROGRAM)("Flux's helm-controller", () => {
     '%s: is silent, and sends and gets what it does unguarded',
     async (name, scenario) => {
       const [guarded, plain] = await inBothWorlds(scenario);
-      expect(await outlineOf(guarded)).toEqual(await outlineOf(plain));
+      await expectSameRequests(guarded, plain);
       expect(codesIn(guarded)).toEqual([]);
       if (name !== 'impersonation') await record(`flux-${name}`, guarded);
     },
@@ -169,7 +169,7 @@ describe.skipIf(!PROGRAM)("Flux's helm-controller", () => {
     await ok(space.install('other', { objects: [configMap('app')] }));
     await flux.declare(space, { values: { objects: [configMap('app')] } });
     await eventually(async () =>
-      expect(JSON.stringify(await space.get(helmRelease()))).toContain('[helm-guard:'),
+      expect(JSON.stringify(await space.get(helmRelease()))).toContain('[helm-guard:OwnershipConflict]'),
     );
     expect([await space.ownerOf(configMap('app')), await space.marker('web')]).toEqual(['other', undefined]);
   });

@@ -1,15 +1,23 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { client, expectDeployed, expectRecovered, newSpace, QUIET, refused } from '../e2e/shared.js';
+import {
+  client,
+  eventually,
+  expectDeployed,
+  expectRecovered,
+  newSpace,
+  QUIET,
+  refused,
+} from '../e2e/shared.js';
 import { codesIn } from '../harness/guard.js';
 import { Held, heldUpgrade } from '../harness/held.js';
 import { configMap, widget, widgetDefinition, workload } from '../harness/objects.js';
 import { Pod } from '../harness/pods.js';
 import { ok, type Command } from '../harness/processes.js';
-import { outlineOf, record } from '../harness/recordings.js';
+import { record } from '../harness/recordings.js';
 import { CHART, type Space, type Values } from '../harness/space.js';
-import { inBothWorlds, recordedSpace } from './built.js';
+import { expectSameRequests, inBothWorlds, recordedSpace } from './flux-and-nelm.js';
 
 const PROGRAM = process.env.TEST_NELM;
 
@@ -59,7 +67,7 @@ describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
     '%s: is silent, and sends and gets what it does unguarded',
     async (name, scenario) => {
       const [guarded, plain] = await inBothWorlds(scenario);
-      expect(await outlineOf(guarded)).toEqual(await outlineOf(plain));
+      await expectSameRequests(guarded, plain);
       expect(codesIn(guarded)).toEqual([]);
       await record(`nelm-${name}`, guarded);
     },
@@ -90,6 +98,9 @@ describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
         expect.stringContaining('[helm-guard:ReleaseBusy]'),
       ]);
       expect(await call('uninstall')).toMatchObject({ code: 1 });
+      await eventually(async () =>
+        expect((await space.events('ReleaseBusy')).join()).toContain('uninstall of'),
+      );
       expect(await space.marker('web')).toBe('nelm');
       expect(await held.finish()).toMatchObject({ code: 0 });
       await expectDeployed(space, 'held');
@@ -100,7 +111,7 @@ describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
     const space = await newSpace(4);
     const { install } = await nelmIn(space);
     await ok(install({}));
-    expect(await install({ objects: [workload('Deployment', 'app')] }, '--timeout=8s')).toMatchObject({
+    expect(await install({ objects: [workload('Deployment', 'app')] }, '--timeout=15s')).toMatchObject({
       code: 1,
     });
     expect(await space.statuses('web')).toEqual(['deployed', 'pending-upgrade']);
@@ -108,6 +119,20 @@ describe.concurrent.skipIf(!PROGRAM)('Nelm', () => {
     await expectDeployed(space, 'again');
     expect(codesIn(space)).toEqual([]);
     await record('nelm-timeout', space);
+  });
+
+  it('waits for the hook of its killed run, even where no pod shows the kill', async () => {
+    const space = await newSpace(4);
+    const { install } = await nelmIn(space);
+    await ok(install({}));
+    const held = await Held.at(space, 'web', 'pre-upgrade', install({ hooks: ['pre-upgrade'] }));
+    await held.kill();
+    expect((await install({ marker: 'again' })).stderr.replaceAll(/[\s↵]+/g, ' ')).toContain(
+      'a hook is still running',
+    );
+    await held.endHook();
+    await ok(install({ marker: 'again' }));
+    await expectDeployed(space, 'again');
   });
 
   it('is told why a CRD is kept instead of waiting for it to go, and how to go on', async () => {

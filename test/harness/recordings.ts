@@ -24,9 +24,7 @@ export const RECORDINGS = join(ROOT, 'test/recordings');
 const METHODS: Record<string, string> = { create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
 /** What the accounts of the namespace `RECORDED` wrote to a namespace's releases and their objects. */
-export async function requestsIn({ client, name }: Space): Promise<Request[]> {
-  // The API server writes an entry just after it has answered.
-  await sleep(200);
+function requestsIn({ client, name }: Space): Request[] {
   const lines = readFileSync(join(client.dir, 'audit.log'), 'utf8').split('\n').slice(0, -1);
   return lines
     .map((line) => JSON.parse(line))
@@ -44,10 +42,9 @@ export async function requestsIn({ client, name }: Space): Promise<Request[]> {
 }
 
 /** The requests without what differs between two runs of one scenario, in an order that does not either. */
-export async function outlineOf(space: Space): Promise<string[]> {
-  const requests = await requestsIn(space);
+export function outlineOf(space: Space): string[] {
   // How often Flux looks for drift depends on timing.
-  return requests
+  return requestsIn(space)
     .filter(({ path }) => !path.includes('dryRun'))
     .map(({ method, path, code }) => `${method} ${path.replace(space.name, '')} ${code}`)
     .toSorted();
@@ -56,7 +53,9 @@ export async function outlineOf(space: Space): Promise<string[]> {
 /** With `TEST_RECORD=1`, stores what a client sent, for `make test` to replay. */
 export async function record(name: string, space: Space): Promise<void> {
   if (!process.env.TEST_RECORD) return;
-  const lines = (await requestsIn(space)).map((sent) => `${JSON.stringify(sent)}\n`);
+  // The API server logs a request just after it has answered it.
+  await sleep(1000);
+  const lines = requestsIn(space).map((sent) => `${JSON.stringify(sent)}\n`);
   writeFileSync(join(RECORDINGS, `${name}.jsonl`), lines.join(''));
 }
 

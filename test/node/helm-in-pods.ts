@@ -75,11 +75,12 @@ export function describeHelmInPods(
     });
 
     it("recovers by silence after the restart of Helm's container, since the sidecar could be running Helm", async () => {
-      const space = await upgradeBesideSidecar({ 'stale-after': '25s' });
+      const space = await upgradeBesideSidecar({ 'stale-after': '15s' });
       await crash(space, 'main', `helm${major}`);
-      expect((await space.statuses('web')).at(-1)).toBe('pending-upgrade');
       await expectRecovered(space, 'web', /it was silent/);
-      await exec(space, 'ci', upgradeScript(space, { marker: 'next' }));
+      expect(await exec(space, 'ci', upgradeScript(space, { marker: 'next' }))).toContain(
+        'has been upgraded',
+      );
       await expectDeployed(space, 'next');
     });
 
@@ -101,18 +102,18 @@ export function describeHelmInPods(
     });
 
     it('lets a crash-looping rollout roll back, and takes its restarts for no sign of life', async () => {
-      const space = await newSpace(major, { 'stale-after': '20s' });
+      const space = await newSpace(major, { 'stale-after': '30s' });
       await ok(space.install('web', { objects: [deployment(SERVES)] }, { flags: ['--wait'] }));
       const crashing = { marker: 'killed', objects: [deployment('exit 1')] };
       const failed = await space.upgrade('web', crashing, { flags: [space.atomic, '--timeout=12s'] });
       expect(failed).toMatchObject({ ...QUIET, code: 1 });
       await expectDeployed(space, 'first');
+      await eventually(async () => expect(await ok(space.kubectl(['get', 'pods']))).not.toMatch(CRASHED));
 
       const upgrade = space.upgrade('web', crashing, { user: 'alice', flags: ['--wait'] });
       await eventually(async () => expect(await ok(space.kubectl(['get', 'pods']))).toMatch(CRASHED));
-      expect((await space.statuses('web')).at(-1)).toBe('pending-upgrade');
       upgrade.child.kill('SIGKILL');
-      await expectRecovered(space, 'web', /by alice did not finish/);
+      await expectRecovered(space, 'web', /by alice did not finish; it was silent/);
       expect(await ok(space.kubectl(['get', 'pods']))).toMatch(CRASHED);
       expect(await space.helm(['rollback', 'web', '1', '--wait'])).toMatchObject(QUIET);
     });

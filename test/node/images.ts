@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { releasedTree } from '../harness/released.js';
 import { CHART } from '../harness/space.js';
@@ -19,6 +19,7 @@ const CONTEXT = [
   'package-lock.json',
   'tsconfig.json',
   'LICENSE',
+  'scripts',
   'src',
 ];
 
@@ -53,7 +54,7 @@ async function npmFlags(sandbox: Sandbox): Promise<string> {
 }
 
 /** Builds this tree's Dockerfile and the last release's under the names that their charts expect, into `ARCHIVES`. */
-export async function buildImages(sandbox: Sandbox, version: string): Promise<void> {
+export async function buildImages(sandbox: Sandbox): Promise<void> {
   await writeBase(sandbox);
   for (const major of MAJORS) {
     const [helm, bin] = [realpathSync(helmOf(major)), `${BUILD}/toolbox/usr/bin`];
@@ -61,8 +62,16 @@ export async function buildImages(sandbox: Sandbox, version: string): Promise<vo
     await sandbox.shell(`mv ${bin}/${basename(helm)} ${bin}/helm${major}`);
   }
   await sandbox.copy(CHART, ['.'], `${BUILD}/toolbox/app`);
-  await sandbox.copy(ROOT, [...CONTEXT, 'scripts'], `${BUILD}/current`);
-  await sandbox.copy(releasedTree(), CONTEXT, `${BUILD}/released`);
+  const versions = [];
+  for (const tree of [ROOT, releasedTree()]) {
+    const { version } = JSON.parse(readFileSync(join(tree, 'package.json'), 'utf8'));
+    await sandbox.copy(
+      tree,
+      CONTEXT.filter((name) => existsSync(join(tree, name))),
+      `${BUILD}/${version}`,
+    );
+    versions.push(version);
+  }
   for (const [name, text] of Object.entries(DOCKERFILES))
     await sandbox.write(`${BUILD}/${name}.Dockerfile`, text);
   await sandbox.write(`${BUILD}/policy.json`, { default: [{ type: 'insecureAcceptAnything' }] });
@@ -76,8 +85,9 @@ export async function buildImages(sandbox: Sandbox, version: string): Promise<vo
     build base --file base.Dockerfile base
     archive ${PAUSE} --file pause.Dockerfile base
     archive ${TOOLBOX} --file toolbox.Dockerfile toolbox
-    archive helm-guard:${version} --build-arg BASE_IMAGE=localhost/base ${await npmFlags(sandbox)} current
-    archive helm-guard:0.1.0 --build-arg BASE_IMAGE=localhost/base ${await npmFlags(sandbox)} released
+    for version in ${versions.join(' ')}; do
+      archive helm-guard:$version --build-arg BASE_IMAGE=localhost/base ${await npmFlags(sandbox)} $version
+    done
     rm -rf ${BUILD}`;
   await sandbox.shell(script, { network: 'host' });
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { probe } from '../../src/cluster/dry-runs.js';
 import { readWebhookConfigurations } from '../../src/cluster/configurations.js';
 import { GUARD_CHART, HOME, INSTALL_YAML } from '../harness/chart.js';
@@ -91,28 +91,32 @@ describe('the install page', () => {
   // containerd takes this for the same image as the chart's default.
   const steps = (title: string, space: Space) =>
     section('install.md', title, space, { manifests: join(ROOT, 'manifests') }, { REGISTRY: 'library' });
+  // The positions of the section's code blocks. The first two need npm and Docker.
+  const BLOCKS = { install: 2, events: 3, enforce: 4, withoutHelm: 5 };
+  afterEach(async () => {
+    await ok(node.client.helm(3, ['uninstall', 'helm-guard', '-n', HOME, '--ignore-not-found']));
+    await ok(node.client.kubectl(['delete', '-f', INSTALL_YAML, '--ignore-not-found']));
+  });
   const modeIn = (namespace: string) => probe(node.client.api, namespace);
 
   it('rolls out from warn to enforce, and turns off and on again', async () => {
     const space = await newSpace(3);
     const rollOut = steps('Roll out', space);
-    await ok(rollOut(2));
+    await ok(rollOut(BLOCKS.install));
     expect(await modeIn(space.name)).toBe('warn');
-    for (const step of [3, 4]) await ok(rollOut(step));
+    for (const step of [BLOCKS.events, BLOCKS.enforce]) await ok(rollOut(step));
     await eventually(async () =>
       expect([await modeIn(space.name), await modeIn('default')]).toEqual(['enforce', 'enforce']),
     );
     await ok(steps('Turn it off', space)(0));
     await eventually(async () => expect(await modeIn(space.name)).toBeUndefined());
     await deployGuard(3, GUARD_CHART);
-    await removeGuard(3);
   });
 
   it('installs without Helm', async () => {
-    await ok(steps('Roll out', await newSpace(3))(5));
+    await ok(steps('Roll out', await newSpace(3))(BLOCKS.withoutHelm));
     await rolledOut();
     expect(await modeIn('default')).toBe('enforce');
-    await ok(node.client.kubectl(['delete', '-f', INSTALL_YAML]));
   });
 });
 
@@ -199,7 +203,10 @@ describe('the chart with its default values', () => {
         space.upgrade('web', { marker: 'cut', objects: changed }),
         strict.upgrade('web', { marker: 'cut' }),
       ]);
-      expect(ends.map(({ code }) => code)).toEqual([0, 1]);
+      expect(ends).toMatchObject([
+        { code: 0 },
+        { code: 1, stderr: expect.stringContaining('records-strict.helm-guard.io') },
+      ]);
     });
     await expectDeployed(space, 'cut');
     await expectDeployed(strict, 'first');

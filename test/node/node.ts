@@ -1,6 +1,5 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import manifest from '../../package.json' with { type: 'json' };
 import type { Client } from '../harness/client.js';
 import { ControlPlane, KUBELET, PROXY, SCHEDULER, SERVICE_RANGE } from '../harness/control-plane.js';
 import { ok, until } from '../harness/processes.js';
@@ -77,7 +76,7 @@ export class OneNode {
 
   static async start(): Promise<OneNode> {
     const sandbox = await Sandbox.start(debianTree());
-    await buildImages(sandbox, manifest.version);
+    await buildImages(sandbox);
     // /run is replaced only now, since the build may need the resolver's file that some systems keep there.
     await sandbox.shell(`mount -t tmpfs none /run && mount --make-rshared /
       hostname node

@@ -12,8 +12,7 @@ const DEBIAN = `${WORK}/debian`;
 const LIBRARIES = `lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
 const ENV = {
   HOME: WORK,
-  PATH: ['', DEBIAN]
-    .toReversed()
+  PATH: [DEBIAN, '']
     .flatMap((root) => ['usr/sbin', 'usr/bin', 'sbin', 'bin'].map((folder) => `${root}/${folder}`))
     .join(':'),
   XTABLES_LIBDIR: `${DEBIAN}/usr/${LIBRARIES}/xtables`,
@@ -60,7 +59,17 @@ export class Sandbox {
   static async start(debian: string): Promise<Sandbox> {
     const users = await hold(['unshare', '--user']);
     mapUsers(users.pid!);
-    const unshare = ['unshare', '-nmuipf', '--kill-child', '--mount-proc'];
+    const unshare = [
+      'unshare',
+      '--net',
+      '--mount',
+      '--uts',
+      '--ipc',
+      '--pid',
+      '--fork',
+      '--kill-child',
+      '--mount-proc',
+    ];
     const sandbox = new Sandbox(await hold(['nsenter', `-t${users.pid}`, '-U', ...unshare]));
     users.stdin.end();
     await sandbox.shell(
@@ -127,6 +136,6 @@ export class Sandbox {
   async stop(): Promise<void> {
     for (const relay of this.#relays) relay.close();
     this.#init.stdin.end();
-    await once(this.#init, 'exit');
+    if (this.#init.exitCode === null && !this.#init.signalCode) await once(this.#init, 'exit');
   }
 }

@@ -1,6 +1,6 @@
 {{/*
-An upgrade from 0.1.0 misses no review, although each version's replicas can answer only that version's webhooks.
-That one upgrade keeps the old webhooks as previous-NAME. They use the Service's port 443, which reaches only the
+Replicas of 0.1.0 answer only the webhooks of 0.1.0. So that no review is missed, the upgrade from that version keeps
+those as previous-NAME until the new replicas answer. They use the Service's port 443, which reaches only the
 old replicas. A new replica removes their rules once it answers, and the next upgrade drops them.
 */}}
 

@@ -32,7 +32,7 @@ export async function commentOutMoved(
         release: giver,
         objects,
         revisions: [],
-        error: 'Flux does not roll back to a changed revision',
+        error: 'they were left unchanged, because Flux does not roll back to a changed revision',
       });
       continue;
     }
