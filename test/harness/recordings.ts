@@ -5,6 +5,7 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Space } from './space.js';
 import { ROOT } from './tools.js';
 
@@ -15,7 +16,7 @@ export interface Request {
   userAgent: string;
   method: string;
   path: string;
-  body?: object;
+  body?: { data?: { release?: string } };
   /** The API server's answer. */
   code: number;
 }
@@ -59,11 +60,27 @@ export async function record(name: string, space: Space): Promise<void> {
   writeFileSync(join(RECORDINGS, `${name}.jsonl`), lines.join(''));
 }
 
+const TIMESTAMP = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?=[.\d]*Z)/g;
+
+/** Moves the times in the records so that the latest is now. helm-guard takes an old record for a restored backup. */
+function moveToPresent(requests: Request[]): void {
+  const records = requests.flatMap(({ body }) => (body?.data?.release ? [body.data] : []));
+  const payloads = records.map(({ release }) => gunzipSync(Buffer.from(atob(release!), 'base64')).toString());
+  const secondsOf = (time: string) => Date.parse(`${time}Z`) / 1000;
+  const shift = Math.floor(Date.now() / 1000) - Math.max(...payloads.join().match(TIMESTAMP)!.map(secondsOf));
+  // Go writes the year 1 for a time that is not set.
+  const moved = (time: string) =>
+    time.startsWith('0001') ? time : new Date((secondsOf(time) + shift) * 1000).toISOString().slice(0, 19);
+  for (const [index, data] of records.entries())
+    data.release = btoa(gzipSync(payloads[index]!.replaceAll(TIMESTAMP, moved)).toString('base64'));
+}
+
 export function readRecording(name: string): { namespace: string; requests: Request[] } {
   const lines = readFileSync(join(RECORDINGS, `${name}.jsonl`), 'utf8')
     .trim()
     .split('\n');
   const requests = lines.map((line): Request => JSON.parse(line));
+  moveToPresent(requests);
   return { namespace: /namespaces\/([^/]+)/.exec(requests[0]!.path)![1]!, requests };
 }
 
