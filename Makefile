@@ -1,7 +1,7 @@
 # ARGS goes to the script of demo, storm, compare, bench or soak, or to vitest: make storm ARGS=--help
 TSX := node --import tsx
 
-.PHONY: build test test-clients test-node test-packaging lint demo storm compare bench soak manifests
+.PHONY: build tools test test-clients test-node test-packaging lint demo storm compare bench soak manifests
 
 node_modules: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
@@ -10,13 +10,16 @@ node_modules: package-lock.json
 build: node_modules
 	@npm run --silent build
 
-test: build
+tools: node_modules
+	@$(TSX) test/harness/install-tools.ts
+
+test: build tools
 	npx vitest run --project unit --project e2e $(ARGS)
 
 test-clients: build
 	npx vitest run --project clients $(ARGS)
 
-test-node: build
+test-node: build tools
 	npx vitest run --project node $(ARGS)
 
 test-packaging: build

@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+// Helm and Kubernetes use less CPU when Go collects garbage less often. The benchmarks keep Go's default.
+process.env.GOGC ??= '400';
+
 export default defineConfig({
   test: {
     projects: [

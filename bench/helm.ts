@@ -51,7 +51,7 @@ async function compare(spaces: Space[], chart: Chart, major: Major): Promise<voi
 }
 
 export function givenChart(path: string): Chart {
-  return { title: basename(path), path, rounds: 5 };
+  return { title: basename(path), path, rounds: 3 };
 }
 
 /** The unguarded side is a second control plane, on which helm-guard was never installed. */

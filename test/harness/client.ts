@@ -71,7 +71,8 @@ export class Client {
   }
 
   run(file: string, args: string[], { user = 'admin', env, ...options }: As = {}): Command {
-    const own = { PATH: process.env.PATH, HOME: this.dir, KUBECONFIG: this.kubeconfig(user) };
+    const { PATH, GOGC } = process.env;
+    const own = { PATH, GOGC, HOME: this.dir, KUBECONFIG: this.kubeconfig(user) };
     return run(file, args, { ...options, env: { ...own, ...env } });
   }
 

@@ -127,7 +127,7 @@ export class ControlPlane {
   #daemon(file: string, name: string, flags: Record<string, string | number | boolean>): ChildProcess {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     const [program, ...rest] = [...(this.#network?.enter ?? []), file, ...args];
-    return daemon(program!, rest, join(this.dir, `${name}.log`));
+    return daemon(program!, rest, join(this.dir, `${name}.log`), { GOGC: process.env.GOGC });
   }
 
   async #writeCredentials(): Promise<void> {
