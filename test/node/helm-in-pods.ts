@@ -17,6 +17,7 @@ import {
 } from './workloads.js';
 
 const CRASHED = /(CrashLoopBackOff|Error) +[1-9]/;
+const NEVER_READY = { readinessProbe: { exec: { command: ['false'] } } };
 
 /** Recovery as real pods show it. These are part of node.test.ts, whose node they share. */
 export function describeHelmInPods(
@@ -24,10 +25,7 @@ export function describeHelmInPods(
 ): void {
   describe.concurrent.each(MAJORS)('with Helm %i', (major) => {
     // It never gets ready, so `--wait` keeps the upgrade open, and no hook runs that recovery would wait for.
-    const waiting = {
-      marker: 'killed',
-      objects: [deployment(SERVES, { readinessProbe: { exec: { command: ['false'] } } })],
-    };
+    const waiting = { marker: 'killed', objects: [deployment(SERVES, NEVER_READY)] };
     const pending = (space: Space) =>
       eventually(async () => expect(await space.marker('web')).toBe('killed'));
 
@@ -104,7 +102,8 @@ export function describeHelmInPods(
     it('lets a crash-looping rollout roll back, and takes its restarts for no sign of life', async () => {
       const space = await newSpace(major, { 'stale-after': '30s' });
       await ok(space.install('web', { objects: [deployment(SERVES)] }, { flags: ['--wait'] }));
-      const crashing = { marker: 'killed', objects: [deployment('exit 1')] };
+      // Without a probe it would be ready for a moment after each start, and Helm might see that.
+      const crashing = { marker: 'killed', objects: [deployment('exit 1', NEVER_READY)] };
       const failed = await space.upgrade('web', crashing, { flags: [space.atomic, '--timeout=12s'] });
       expect(failed).toMatchObject({ ...QUIET, code: 1 });
       await expectDeployed(space, 'first');
