@@ -51,6 +51,9 @@ export const prune: Action = (step) => {
   const [holder, key] = [holderOf(lock), keyOfWrite(write)];
   // `takeOver` asks for a verdict exactly when the delete would end the holder's operation.
   if (!verdict || verdict.dead || !holder?.caller) return takeOver(step);
+  // The holder repeats an uninstall whose first run is forgotten once its last delete is admitted. The API server
+  // asks again if the record changes meanwhile, and a refusal would then leave both uninstalls unfinished.
+  if (holder.from === 'uninstalling') return takeOver(step);
   if (holder.caller.id === write.caller.id || timesRefused(holder, key)) return takeOver(step);
   return {
     outcome: 'refuse',

@@ -4,7 +4,7 @@ import type { Revision } from '../../src/helm/record.js';
 import { callerOf } from '../../src/lock/caller.js';
 import type { RecordEvent, RecordWrite } from '../../src/lock/events.js';
 import { roleOf } from '../../src/lock/roles.js';
-import { STATES, type Run, type State } from '../../src/lock/state.js';
+import { STATES, type Run, type State, type Verdict } from '../../src/lock/state.js';
 import { decide, TRANSITIONS } from '../../src/lock/transitions.js';
 import { revisionOf, WEB } from './fixtures.js';
 
@@ -49,13 +49,13 @@ function write(
   };
 }
 
-function decideOver(records: Revision[], runs: Run[], sent: RecordWrite) {
+function decideOver(records: Revision[], runs: Run[], sent: RecordWrite, verdict?: Verdict) {
   const history = {
     head: records.at(-1),
     revision: (number: number) => records.find(({ revision }) => revision === number),
     deployed: records.findLast(({ status }) => status === 'deployed'),
   };
-  return decide(sent, { lock: { runs }, history, now });
+  return decide(sent, { lock: { runs }, history, now, verdict });
 }
 
 describe('the architecture page', () => {
@@ -168,5 +168,20 @@ it.each<[State[], string]>([
     const runs = [...states.map((state) => run(state, uninstall)), repeat];
     const records = [revisionOf(1, 'superseded'), revisionOf(2, 'uninstalling')];
     expect(decideOver(records, runs, write('delete', 1, 'superseded')).outcome).toBe(outcome);
+  },
+);
+
+it.each([
+  ['deployed', 'refuse'],
+  ['uninstalling', 'allow'],
+])(
+  "another caller's delete of a record whose uninstall began on it as %s is answered with %s",
+  (from, outcome) => {
+    const holder = run('holding', { operation: 'uninstall', from, caller: callerOf({ username: 'alice' }) });
+    const [records, purge] = [[revisionOf(4, 'uninstalling')], write('delete', 4, 'uninstalling')];
+    expect(
+      decideOver(records, [holder], purge, { dead: false, cause: 'recent', reason: 'it has just written' })
+        .outcome,
+    ).toBe(outcome);
   },
 );
