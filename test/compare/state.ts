@@ -1,5 +1,5 @@
-import { gunzipSync } from 'node:zlib';
 import type { KubeObject } from '../../src/helm/object.js';
+import { decodePayload } from '../harness/records.js';
 import type { Ref, Space } from '../harness/space.js';
 import type { Values } from './chart.js';
 
@@ -35,7 +35,7 @@ export function nameOf({ kind, metadata }: Ref): string {
 }
 
 function decode({ data }: KubeObject): StoredRecord {
-  const text = gunzipSync(Buffer.from(atob(data!.release!), 'base64')).toString();
+  const text = decodePayload(data!.release!);
   const payload: { name: string; version: number; info: { status: string }; config: Values } =
     JSON.parse(text);
   const { value, objects, hooks } = payload.config;

@@ -3,7 +3,7 @@ import { startClusters, stopClusters } from '../compare/cluster.js';
 import { compare } from '../compare/compare.js';
 import { describeVerdict } from '../compare/report.js';
 
-it('differs from plain Helm only as intended in a few scenarios', { timeout: 360_000 }, async () => {
+it('differs from plain Helm only as intended in a few scenarios', { timeout: 180_000 }, async () => {
   const clusters = await startClusters();
   onTestFinished(() => stopClusters(clusters));
   const bad: string[] = [];

@@ -4,7 +4,7 @@ import { ownPlane } from './own-plane.js';
 
 const own = ownPlane();
 
-it('corrupts no round of a short storm', { timeout: 360_000 }, async () => {
+it('corrupts no round of a short storm', { timeout: 180_000 }, async () => {
   const stories: string[] = [];
   const onRound = (_: number, problem?: string, story?: string) =>
     problem && stories.push(`${problem}\n${story}`);

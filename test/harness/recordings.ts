@@ -5,7 +5,7 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { decodePayload, encodePayload } from './records.js';
 import type { Space } from './space.js';
 import { ROOT } from './tools.js';
 
@@ -65,14 +65,14 @@ const TIMESTAMP = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?=[.\d]*Z)/g;
 /** Moves the times in the records so that the latest is now. helm-guard takes an old record for a restored backup. */
 function moveToPresent(requests: Request[]): void {
   const records = requests.flatMap(({ body }) => (body?.data?.release ? [body.data] : []));
-  const payloads = records.map(({ release }) => gunzipSync(Buffer.from(atob(release!), 'base64')).toString());
+  const payloads = records.map(({ release }) => decodePayload(release!));
   const secondsOf = (time: string) => Date.parse(`${time}Z`) / 1000;
   const shift = Math.floor(Date.now() / 1000) - Math.max(...payloads.join().match(TIMESTAMP)!.map(secondsOf));
   // Go writes the year 1 for a time that is not set.
   const moved = (time: string) =>
     time.startsWith('0001') ? time : new Date((secondsOf(time) + shift) * 1000).toISOString().slice(0, 19);
   for (const [index, data] of records.entries())
-    data.release = btoa(gzipSync(payloads[index]!.replaceAll(TIMESTAMP, moved)).toString('base64'));
+    data.release = encodePayload(payloads[index]!.replaceAll(TIMESTAMP, moved));
 }
 
 export function readRecording(name: string): { namespace: string; requests: Request[] } {

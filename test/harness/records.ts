@@ -11,10 +11,18 @@ export interface Release {
   [field: string]: unknown;
 }
 
-/** The JSON text of a stored release. Tests decode it by themselves, so that they do not trust the product. */
+/** The JSON text in a record's `data.release`. Tests decode it by themselves, so that they do not trust the product. */
+export function decodePayload(stored: string): string {
+  return gunzipSync(Buffer.from(atob(stored), 'base64')).toString();
+}
+
+export function encodePayload(json: string): string {
+  return btoa(gzipSync(json).toString('base64'));
+}
+
 export async function payloadOf(space: Space, name: string, revision: number): Promise<string> {
   const { data } = (await space.get(space.record(name, revision)))!;
-  return gunzipSync(Buffer.from(atob(data!.release!), 'base64')).toString();
+  return decodePayload(data!.release!);
 }
 
 export async function releaseOf(space: Space, name: string, revision: number): Promise<Release> {
@@ -31,7 +39,7 @@ export function toRecord(release: Release, labels: object = {}) {
       name: recordName(name, version),
       labels: { owner: 'helm', name, status: info.status, version: String(version), ...labels },
     },
-    data: { release: btoa(gzipSync(JSON.stringify(release)).toString('base64')) },
+    data: { release: encodePayload(JSON.stringify(release)) },
   };
 }
 
